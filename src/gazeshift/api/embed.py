@@ -1,0 +1,52 @@
+"""The gaze encoder's output for every frame."""
+
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from gazeshift.api.inputs import open_for_model
+from gazeshift.outputs.progress import progress
+from gazeshift.sources.framing import Framing, prepare
+from gazeshift.sources.opening import Source
+from gazeshift.storage.atomic import check_output, replacing
+from gazeshift.storage.model import Model
+
+_BATCH = 64
+
+
+def embed(
+    recording: Source,
+    model: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | None = None,
+    *,
+    framing: Framing | None = None,
+    fps: float | None = None,
+) -> np.ndarray:
+    """Return one float32 row for each frame, and save them as .npy if `out` is given.
+
+    With two eyes the left one's numbers come first. An absent or damaged frame gives NaN.
+    """
+    encoder = Model(model)
+    opened, framing = open_for_model(recording, encoder, framing, fps)
+    if out is not None:
+        check_output(Path(out), "array", np.lib.format.MAGIC_PREFIX, [recording])
+    input_wh = encoder.settings.input_wh
+    size = encoder.encode(np.zeros((1, *input_wh[::-1]), np.uint8), 1)[0].shape[1]
+    embeddings = np.full((len(opened), len(opened.sizes_wh), size), np.nan, np.float32)
+    moments = opened.moments()
+    with progress("Embedding") as report:
+        while batch := list(islice(moments, _BATCH)):
+            for place, eye in enumerate(opened.sizes_wh):
+                images = {m.frame: m.eyes[eye].image for m in batch if eye in m.eyes}
+                prepared = {n: prepare(i, framing.view(eye), input_wh) for n, i in images.items() if i is not None}
+                if prepared:
+                    found = encoder.encode(np.stack(list(prepared.values())), opened.aspect(eye))[0]
+                    embeddings[list(prepared), place] = found
+            report(batch[-1].frame / len(opened))
+    rows = embeddings.reshape(len(opened), -1)
+    if out is not None:
+        with replacing(Path(out)) as scratch, scratch.open("wb") as file:
+            np.save(file, rows)
+    return rows

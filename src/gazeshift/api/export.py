@@ -1,0 +1,18 @@
+"""Hand out the graph that tracking runs."""
+
+from os import PathLike
+from pathlib import Path
+
+from gazeshift.errors import OutputError
+from gazeshift.storage.atomic import check_output
+from gazeshift.storage.profile import SIGNATURE, Profile
+
+
+def export(profile: str | PathLike[str], out: str | PathLike[str]) -> str:
+    """Write the profile's graph as an ONNX file, and return the preprocessing that its inputs need."""
+    loaded, out = Profile.load(profile), Path(out)
+    if out.suffix.lower() != ".onnx":
+        raise OutputError(f"{out}: the name of an export must end in .onnx.")
+    check_output(out, "export", SIGNATURE, [profile])
+    loaded.save(out)
+    return loaded.session.get_modelmeta().custom_metadata_map["preprocessing"]

@@ -1,0 +1,1 @@
+"""Embeddings and targets to a fitted mapping."""

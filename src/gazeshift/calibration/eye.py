@@ -1,0 +1,93 @@
+"""Calibrate one eye: which frames show it, how the headset sits, and the mapping to gaze."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazeshift.calibration.fitting import EyeFit, check_coverage, fit_eye
+from gazeshift.calibration.stabiliser import Stabiliser, fit_stabiliser, steadied
+from gazeshift.errors import CalibrationError
+from gazeshift.geometry import angle_between, even_scale
+from gazeshift.sources.framing import View, prepare
+from gazeshift.sources.targets import Targets
+from gazeshift.storage.graph_builder import Graph
+from gazeshift.storage.model import Model, shows_pupil, state_column
+from gazeshift.storage.runtime import open_session
+
+_MIN_USABLE_SHARE = 0.2  # Of a target's frames.
+_LISTED_TARGETS = 20
+
+
+@dataclass(frozen=True)
+class EyeCalibration:
+    fit: EyeFit
+    stabiliser: Stabiliser
+    pupil_ahead: np.ndarray  # Where the pupil is for gaze (0, 0).
+    degrees_per_iris: float  # How far gaze turns when the pupil moves by one iris diameter.
+    usual_match: float
+    unseen_targets: list[str]
+
+
+def calibrate_eye(
+    model: Model, images: np.ndarray, aspect: float, targets: Targets, subject: str, *, linear_only: bool
+) -> EyeCalibration:
+    """Calibrate on (N, H, W) prepared images, one for each row of `targets`."""
+    reader, scale = model.state_reader, even_scale(aspect)
+    reader_images = np.stack([prepare(image, View(), reader.settings.input_wh) for image in images])
+    points, states = reader.encode(reader_images, aspect)
+    embeddings = points if reader is model else model.encode(images, aspect)[0]
+    usable, unseen_targets = _usable_rows(shows_pupil(states)[:, 0], targets, subject)
+    reader_images, embeddings, pupils, targets = (
+        reader_images[usable],
+        embeddings[usable],
+        points[usable, :2],
+        targets[usable],
+    )
+
+    iris_diameter = float(np.median(state_column(states, "iris_diameter")[usable]))
+    stabiliser = fit_stabiliser(reader_images, scale, pupils.mean(axis=0), iris_diameter)
+    poses, matches = _measure(stabiliser, reader_images)
+    if model.settings.has_keypoints:
+        embeddings = steadied(embeddings, poses, embeddings.shape[1] // 2)
+    pupil_scale = scale if model.settings.has_keypoints else None
+    fit = fit_eye(embeddings.astype(float), targets, pupil_scale, linear_only=linear_only)
+
+    angles_deg = targets.angles_deg[fit.used]
+    check_coverage(targets[fit.used], f"{subject}, without the targets that the wearer missed,")
+    guessing_deg = float(angle_between(angles_deg, angles_deg.mean(axis=0)).mean())
+    if model.settings.reads_state and not fit.error_deg < 0.7 * guessing_deg:
+        raise CalibrationError(
+            f"{subject} does not follow the targets: the error is {fit.error_deg:.1f}°, and a constant guess has "
+            f"{guessing_deg:.1f}°. Check that the table belongs to this recording and counts from its start."
+        )
+    closeness = 1 / (5 + np.linalg.norm(angles_deg, axis=1, keepdims=True))
+    plane = np.linalg.lstsq(np.c_[angles_deg, np.ones(len(angles_deg))] * closeness, pupils[fit.used] * closeness)[0]
+    degrees_per_iris = iris_diameter / (np.linalg.svd(plane[:2] * scale)[1].mean() + 1e-6)
+    return EyeCalibration(fit, stabiliser, plane[2], degrees_per_iris, float(np.median(matches)), unseen_targets)
+
+
+def _usable_rows(seen: np.ndarray, targets: Targets, subject: str) -> tuple[np.ndarray, list[str]]:
+    """Return the rows that show the pupil, and the targets that have too few of them to be trusted."""
+    names, group, totals = np.unique(targets.groups, return_inverse=True, return_counts=True)
+    counts = np.bincount(group, seen).astype(int)
+    enough = counts >= _MIN_USABLE_SHARE * totals
+    usable = seen & enough[group]
+    try:
+        check_coverage(targets[usable], f"{subject}, where it is seen open,")
+    except CalibrationError as error:
+        listed = [f"{name}: {count} of {total}" for name, count, total in zip(names, counts, totals, strict=True)]
+        more = ", ..." * (len(listed) > _LISTED_TARGETS)
+        raise CalibrationError(
+            f"{error} Usable frames per target: {', '.join(listed[:_LISTED_TARGETS])}{more}."
+        ) from None
+    return usable, names[~enough].tolist()
+
+
+def _measure(stabiliser: Stabiliser, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    graph = Graph()
+    pose, match = stabiliser.measure(graph, graph.input("image", np.float32, 1, *images.shape[1:]), np.zeros(6))
+    graph.output("pose", np.concatenate([pose, match], axis=1), 7)
+    session = open_session(graph.model().SerializeToString(), "The slip model", "Please report this.")
+    batches = np.array_split(images[:, None], len(images) // 64 + 1)
+    found = np.concatenate([session.run(None, {"image": batch.astype(np.float32)})[0] for batch in batches])
+    return found[:, :6], found[:, 6]

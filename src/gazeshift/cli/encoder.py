@@ -1,0 +1,45 @@
+"""The `embed` and `export` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import gazeshift
+from gazeshift.cli.options import (
+    Crop,
+    Fps,
+    Mirror,
+    MirrorEye,
+    ModelOption,
+    RecordingArgument,
+    Rotate,
+    SideBySide,
+    Swap,
+    framing_from,
+    model_framing,
+)
+
+
+def embed(
+    recording: RecordingArgument,
+    out: Annotated[Path, Option(help="The .npy file to write.")],
+    model: ModelOption = None,
+    fps: Fps = None,
+    crop: Crop = None,
+    rotate: Rotate = None,
+    mirror: Mirror = False,
+    mirror_eye: MirrorEye = None,
+    side_by_side: SideBySide = False,
+    swap: Swap = False,
+) -> None:
+    """Save the encoder's output for every frame."""
+    framing = framing_from(model_framing(model), crop, rotate, mirror, mirror_eye, side_by_side, swap)
+    print("{} frames of {} numbers".format(*gazeshift.embed(recording, model, out, framing=framing, fps=fps).shape))
+
+
+def export(
+    profile: Annotated[Path, Argument(metavar="PROFILE")], out: Annotated[Path, Option(help="The .onnx file to write.")]
+) -> None:
+    """Write a profile as one ONNX file, and state its inputs."""
+    print(gazeshift.export(profile, out))

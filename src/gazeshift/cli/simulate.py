@@ -1,0 +1,31 @@
+"""The `demo` and `simulate` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import gazeshift
+from gazeshift.cli.evaluate import print_scores
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder for everything that the demo makes.")] = Path("gazeshift-demo"),
+    minutes: Annotated[float, Option(help="How long to train.")] = 1.0,
+    seconds: Annotated[float, Option(help="How much video to simulate.")] = 40,
+) -> None:
+    """Simulate a wearer, train, calibrate, track and report."""
+    print_scores(gazeshift.demo(out, minutes=minutes, seconds=seconds))
+    print(f"These are simulated eyes. Open {out / 'report.html'} and {out / 'overlay.mp4'}.")
+
+
+def simulate(
+    out: Annotated[Path, Option(help="A new folder.")],
+    layout: Annotated[str, Option(metavar="recording|vrgaze")] = "recording",
+    people: Annotated[int | None, Option(help="By default 1, or 2 for vrgaze.")] = None,
+    seed: int = 0,
+    seconds: Annotated[float, Option(help="The length of each person's video.")] = 40,
+    slip_mm: Annotated[float, Option(help="How far the headset slips after calibration.")] = 0.5,
+) -> None:
+    """Render infrared eyes with known gaze."""
+    print(gazeshift.simulate(out, layout=layout, people=people, seed=seed, seconds=seconds, slip_mm=slip_mm))

@@ -1,0 +1,66 @@
+"""The `train` and `clear-cache` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import gazeshift
+from gazeshift.cli.options import (
+    CacheOption,
+    Crop,
+    Fps,
+    Mirror,
+    MirrorEye,
+    RecordingsArgument,
+    Rotate,
+    SideBySide,
+    Swap,
+    framing_from,
+    model_framing,
+)
+
+
+def train(
+    out: Annotated[Path, Option(help="The model's folder. The same command resumes a stopped run.")],
+    recordings: RecordingsArgument = [],  # noqa: B006  # Typer copies it. The starter recipe takes none.
+    recipe: Annotated[str, Option(metavar="NAME|FILE.toml", help="fast, paper, starter or a file.")] = "fast",
+    minutes: Annotated[float | None, Option(help="A budget for the whole command. The fast recipe's is 5.")] = None,
+    steps: Annotated[int | None, Option(help="Train for this many steps, repeatably.")] = None,
+    epochs: Annotated[float | None, Option(help="Train for this many passes over the frames, repeatably.")] = None,
+    init: Annotated[str | None, Option(metavar="MODEL|none", help="Fine-tune a model, or start from random.")] = None,
+    seed: int = 0,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda|mps")] = "auto",
+    cache_dir: CacheOption = None,
+    cache_gb: Annotated[float, Option(help="The cache's size limit.")] = 1.5,
+    fps: Fps = None,
+    crop: Crop = None,
+    rotate: Rotate = None,
+    mirror: Mirror = False,
+    mirror_eye: MirrorEye = None,
+    side_by_side: SideBySide = False,
+    swap: Swap = False,
+) -> None:
+    """Learn a gaze encoder from unlabelled eye video."""
+    framing = framing_from(model_framing(init), crop, rotate, mirror, mirror_eye, side_by_side, swap)
+    model = gazeshift.train(
+        recordings or [],
+        out,
+        recipe=recipe,
+        minutes=minutes,
+        steps=steps,
+        epochs=epochs,
+        init=init,
+        seed=seed,
+        framing=framing,
+        fps=fps,
+        device=device,
+        cache_dir=cache_dir,
+        cache_gb=cache_gb,
+    )
+    print(model)
+
+
+def clear_cache(cache_dir: CacheOption = None) -> None:
+    """Delete the decoded frames that training has kept."""
+    print(f"Freed {gazeshift.clear_cache(cache_dir) / 1e6:.0f} MB.")

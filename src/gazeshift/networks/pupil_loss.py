@@ -1,0 +1,56 @@
+"""The loss that teaches the keypoint encoder where the pupil is and what state the eye is in.
+
+Labels have the shape (B, 6), in the order of `simulator.stills.LABELS`.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from gazeshift.networks.keypoint_encoder import Glance, KeypointEncoder, SecondLook
+
+
+def moved_points(points: Tensor, moves: Tensor) -> Tensor:
+    """Apply (B, 2, 3) affine matrices to (B, K, 2) points."""
+    return (points[:, :, None] * moves[:, None, :, :2]).sum(dim=-1) + moves[:, None, :, 2]
+
+
+def moved_labels(labels: Tensor, moves: Tensor) -> Tensor:
+    pupil = moved_points(labels[:, None, :2], moves)[:, 0]
+    zoom = (moves[:, 0, 0] * moves[:, 1, 1] - moves[:, 0, 1] * moves[:, 1, 0]).abs().sqrt()
+    in_frame = ((1 - pupil.abs().amax(dim=1)) / 0.08).clamp(0, 1)
+    return torch.column_stack([pupil, labels[:, 2:4] * zoom[:, None], labels[:, 4] * in_frame, labels[:, 5]])
+
+
+def guided_look(encoder: KeypointEncoder, views: Tensor, scale: Tensor, labels: Tensor) -> tuple[Glance, SecondLook]:
+    """Run the encoder with its second look kept near a visible pupil, so that both stages learn from the start."""
+    glance = encoder.glance(views)
+    pupil, iris_diameter, visible = labels[:, :2], labels[:, 2:3], labels[:, 4:5]
+    leash = iris_diameter * torch.where(visible > 0.2, 0.25, 10)
+    miss = (glance.pupil.detach() - pupil).clamp(-leash, leash)
+    centre = pupil + miss + 0.03 * iris_diameter * torch.randn_like(pupil)
+    side = glance.iris_diameter.detach().clamp(0.7 * iris_diameter, 1.4 * iris_diameter)
+    return glance, encoder.second_look(
+        views, scale, centre, side * (0.06 * torch.randn_like(side)).exp(), glance.context
+    )
+
+
+def pupil_loss(encoder: KeypointEncoder, glance: Glance, look: SecondLook, scale: Tensor, labels: Tensor) -> Tensor:
+    """Return each view's loss, shape (B,). Positions count in iris diameters, so small eyes matter as much."""
+    pupil, iris_diameter, pupil_diameter, state = labels[:, :2], labels[:, 2], labels[:, 3], labels[:, 4:]
+    seen = 0.03 + ((state[:, 0] - 0.15) / 0.6).clamp(0, 1)  # A hidden pupil can only be guessed.
+
+    def distances(points: Tensor) -> Tensor:
+        squared = (((points - pupil[:, None]) * scale[:, None] / iris_diameter[:, None, None]) ** 2).sum(dim=-1)
+        return (squared + 1e-5).sqrt()
+
+    near_cells = (-((encoder.cells[:, :2] - pupil[:, None]) ** 2).sum(dim=-1) / 0.01).softmax(dim=1)
+    vote_errors = 4 * distances(glance.votes[..., :2]) + 2 * (glance.votes[..., 2] - iris_diameter.log()[:, None]).abs()
+    found = (near_cells * (vote_errors - 0.7 * glance.logits.log_softmax(dim=1))).sum(dim=1)
+    error = distances(look.pupil[:, None])[:, 0]
+    size_error = (look.pupil_diameter[:, 0] / pupil_diameter).log().abs()
+    # The logarithms spend the network on making good frames precise, not on frames that no one could read.
+    measured = 1.5 * (error + 0.02).log() + 0.8 * (size_error + 0.06).log()
+    spread = look.log_spread[:, 0] + error.detach() / look.log_spread[:, 0].exp()
+    judged = binary_cross_entropy_with_logits(look.state_logits, state, reduction="none").sum(dim=1)
+    return (seen + 0.15) * found + seen * measured + 0.2 * spread + 2 * judged

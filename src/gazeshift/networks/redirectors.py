@@ -1,0 +1,65 @@
+"""Networks that redraw a source frame with another frame's gaze. Only training needs them.
+
+Each takes sources (B, 1, H, W) with levels from -1 to 1 and the targets' embeddings, and returns the redirected
+frames and the sources' attention maps.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from gazeshift.networks.attention import GazeCrossAttention, SelfAttention
+from gazeshift.networks.layers import cell_centres, conv_block
+from gazeshift.networks.mobilenet import trunk, trunk_side
+
+_BLOB_SIGMA = 0.15  # 7.5% of the image's side.
+_LAST_KERNEL = 4  # Takes the 13x13 map of a 400x400 frame to the paper's 10x10.
+
+
+class AttentionRedirector(nn.Module):
+    """The paper's: appearance encoder, self-attention, gaze-conditioned cross-attention, decoder."""
+
+    def __init__(
+        self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, token_size: int, embedding_size: int
+    ) -> None:
+        super().__init__()
+        width, height = (trunk_side(side, len(channels)) - _LAST_KERNEL + 1 for side in input_wh)
+        self.appearance = nn.Sequential(trunk(channels, repeats), nn.Conv2d(channels[-1], token_size, _LAST_KERNEL))
+        self.self_attention = SelfAttention(token_size, (width, height))
+        self.cross_attention = GazeCrossAttention(token_size, embedding_size)
+        layers: list[nn.Module] = [nn.ConvTranspose2d(token_size, channels[-1], _LAST_KERNEL, bias=False)]
+        for before, after in pairwise([*reversed(channels), channels[0], 1]):
+            layers += [nn.BatchNorm2d(before), nn.Tanh(), nn.ConvTranspose2d(before, after, 4, 2, 1, bias=after == 1)]
+        self.decoder = nn.Sequential(*layers, nn.Tanh())
+
+    def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        features, attention = self.self_attention(self.appearance(sources))
+        redirected = self.decoder(self.cross_attention(features, embeddings))
+        return redirected[..., : sources.shape[2], : sources.shape[3]], attention
+
+
+class KeypointRedirector(nn.Module):
+    """Draws each keypoint into the decoder as a blob, so a keypoint has to sit on something that moves."""
+
+    size_wh = (48, 32)
+
+    def __init__(self, keypoints: int) -> None:
+        super().__init__()
+        self.appearance = nn.Sequential(conv_block(1, 16, 4, 2), conv_block(16, 32, 3, 2))
+        self.self_attention = SelfAttention(32, (self.size_wh[0] // 4, self.size_wh[1] // 4), hidden=64)
+        self.coarse = nn.Sequential(conv_block(32 + keypoints, 32), conv_block(32, 16), nn.Upsample(scale_factor=2))
+        self.fine = nn.Sequential(conv_block(16 + keypoints, 16), nn.Conv2d(16, 4, 3, padding=1), nn.PixelShuffle(2))
+
+    def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        features, attention = self.self_attention(self.appearance(sources))
+        points = embeddings.unflatten(1, (-1, 2))
+        for stage in (self.coarse, self.fine):
+            height, width = features.shape[2:]
+            cells = cell_centres(width, height).to(points.device).view(height, width, 2)
+            across = (-((cells[0, :, 0] - points[..., :1]) ** 2) / (2 * _BLOB_SIGMA**2)).exp()
+            down = (-((cells[:, 0, 1] - points[..., 1:]) ** 2) / (2 * _BLOB_SIGMA**2)).exp()
+            joined = torch.cat([features, (down[..., None] * across[..., None, :]).to(features.dtype)], dim=1)
+            features = stage(joined.contiguous(memory_format=torch.channels_last))
+        return features, attention

@@ -1,0 +1,81 @@
+"""A video of the eyes with the pupil drawn on them, beside a map of where they look."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from gazeshift.errors import OutputError
+from gazeshift.outputs.gaze_table import Writer
+from gazeshift.outputs.video import video_writer
+from gazeshift.samples import EyeSample, Sample
+from gazeshift.sources.framing import prepare
+from gazeshift.sources.recording import Recording
+from gazeshift.sources.stream import frame_period_s
+from gazeshift.storage.atomic import check_output
+
+_BRAND = "gzsh"  # In the MP4's first box, where it tells an earlier overlay from a recording.
+_HEIGHT_PX = 240
+_FIELD_WIDTH_PX = 320
+_PX_PER_DEG = 4
+_GREEN, _GREY, _WHITE = (90, 220, 90), (70, 70, 70), (255, 255, 255)
+
+
+def check_overlay(path: Path, inputs: Iterable[object]) -> None:
+    if path.suffix.lower() != ".mp4":
+        raise OutputError(f"{path}: an overlay is an MP4 video, so its name must end in .mp4.")
+    check_output(path, "overlay", _BRAND.encode(), inputs)
+
+
+@contextmanager
+def overlay_writer(path: Path, recording: Recording, names: Mapping[str, str]) -> Iterator[Writer]:
+    """Yield a function to call with each of the recording's samples. `names` gives their name for each of its eyes."""
+    widths_px = {eye: 2 * round(_HEIGHT_PX * recording.aspect(eye) / 2) for eye in recording.sizes_wh}
+    size_wh = (sum(widths_px.values()) + _FIELD_WIDTH_PX, _HEIGHT_PX)
+    moments = recording.moments()
+    trail: deque[tuple[int, int]] = deque(maxlen=15)
+    with video_writer(path, size_wh, 1 / frame_period_s(recording.times_s), _BRAND) as write_image:
+
+        def write(sample: Sample) -> None:
+            frames, panels = next(moments).eyes, []
+            for eye, width_px in widths_px.items():
+                panel, view = np.zeros((_HEIGHT_PX, width_px, 3), np.uint8), recording.framing.view(eye)
+                if eye in frames and (image := frames[eye].image) is not None:
+                    panel[:] = prepare(image, view, (width_px, _HEIGHT_PX))[..., None]
+                    _draw_eye(panel, sample.eyes[names[eye]], _HEIGHT_PX / view.size_wh(recording.sizes_wh[eye])[1])
+                panels.append(panel)
+            write_image(np.hstack([*panels, _field(sample, trail)]), sample.time_s)
+
+        yield write
+
+
+def _label(panel: np.ndarray, text: str) -> None:
+    panel[-22:] //= 3
+    cv2.putText(panel, text, (6, _HEIGHT_PX - 7), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA)
+
+
+def _draw_eye(panel: np.ndarray, eye: EyeSample, zoom: float) -> None:
+    if eye.pupil_x_px is not None and eye.pupil_y_px is not None and eye.pupil_diameter_px is not None:
+        centre = round((eye.pupil_x_px + 0.5) * zoom - 0.5), round((eye.pupil_y_px + 0.5) * zoom - 0.5)
+        cv2.circle(panel, centre, round(eye.pupil_diameter_px * zoom / 2), _GREEN, 1, cv2.LINE_AA)
+        cv2.drawMarker(panel, centre, _GREEN, cv2.MARKER_CROSS, 6)
+    _label(panel, "blink" if eye.blink else f"openness {eye.openness:.2f}")
+
+
+def _field(sample: Sample, trail: deque[tuple[int, int]]) -> np.ndarray:
+    panel = np.full((_HEIGHT_PX, _FIELD_WIDTH_PX, 3), 25, np.uint8)
+    middle_x, middle_y = _FIELD_WIDTH_PX // 2, _HEIGHT_PX // 2
+    for ring_deg in (10, 20, 30):
+        cv2.circle(panel, (middle_x, middle_y), ring_deg * _PX_PER_DEG, _GREY, 1, cv2.LINE_AA)
+    if sample.yaw_deg is None or sample.pitch_deg is None:
+        trail.clear()
+        _label(panel, "no gaze")
+        return panel
+    trail.append((round(middle_x + sample.yaw_deg * _PX_PER_DEG), round(middle_y - sample.pitch_deg * _PX_PER_DEG)))
+    cv2.polylines(panel, [np.array(trail)], False, _GREEN, 1, cv2.LINE_AA)
+    cv2.circle(panel, trail[-1], 4, _GREEN, -1, cv2.LINE_AA)
+    _label(panel, f"yaw {sample.yaw_deg:+.1f}  pitch {sample.pitch_deg:+.1f}  rings 10 deg")
+    return panel

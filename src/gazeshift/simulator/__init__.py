@@ -1,0 +1,1 @@
+"""Infrared eyes rendered from a 3D model, with known gaze."""

@@ -1,0 +1,153 @@
+"""One person's eye and the face around it.
+
+Lengths are millimetres from the eyeball's centre: x to the wearer's right, y up, z forward.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+FACE_SPAN_MM = 128.0  # The side of the square that the face maps cover.
+FACE_MAP_PX = 384
+CORNEA_INDEX = 1.336
+
+
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, int], cells: tuple[int, int]) -> np.ndarray:
+    """Return noise of unit deviation with `cells` independent rows and columns, enlarged to `shape`."""
+    return cv2.resize(rng.standard_normal(cells, np.float32), shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def soft_step(distance: np.ndarray) -> np.ndarray:
+    """Rise smoothly from 0 to 1 as `distance` goes from about -1 to 1."""
+    return 0.5 + 0.5 * np.tanh(distance)
+
+
+def look_up(face_map: np.ndarray, x_mm: np.ndarray, y_mm: np.ndarray) -> np.ndarray:
+    """Sample a square map that covers the face."""
+    scale, middle = np.float32(len(face_map) / FACE_SPAN_MM), np.float32((len(face_map) - 1) / 2)
+    x, y = np.asarray(x_mm * scale + middle, np.float32), np.asarray(y_mm * scale + middle, np.float32)
+    return cv2.remap(face_map, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Shape and infrared reflectance. Skin has a reflectance near 1."""
+
+    nose_side: int  # +1 for a left eye, whose nose lies towards +x.
+    eyeball_radius_mm: float
+    cornea_radius_mm: float
+    iris_radius_mm: float
+    kappa_deg: tuple[float, float]  # The optical axis lies this far outward of and below the line of sight.
+    half_width_mm: float
+    upper_lid_mm: float
+    lower_lid_mm: float
+    slant: float
+    crease_mm: float
+    crease_darkness: float
+    lid_line_darkness: float
+    lash_count: int
+    lash_length_mm: float
+    lash_darkness: float
+    sclera_reflectance: float
+    iris_reflectance: float
+    pupil_reflectance: float
+    limbus_softness_mm: float
+    pupil_offset_mm: tuple[float, float]  # From the iris's centre.
+    lid_shadow: float
+    lid_shadow_mm: float
+    texture_seed: int
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Anatomy":
+        """Draw a left eye."""
+        draw = rng.uniform
+        iris_reflectance = 0.15 * 5 ** draw()
+        return cls(
+            nose_side=1,
+            eyeball_radius_mm=draw(11.5, 12.5),
+            cornea_radius_mm=draw(7.4, 8.2),
+            iris_radius_mm=draw(5.6, 6.1),
+            kappa_deg=(rng.normal(5, 1.5), rng.normal(1.5, 1)),
+            half_width_mm=draw(11.5, 14.5),
+            upper_lid_mm=draw(3.6, 6.4),
+            lower_lid_mm=draw(4.4, 6.8),
+            slant=draw(-0.04, 0.14),
+            crease_mm=draw(1.5, 5),
+            crease_darkness=draw(0, 0.5),
+            lid_line_darkness=draw(0.05, 0.9) ** 1.5,
+            lash_count=int(30 * 8 ** draw()),
+            lash_length_mm=draw(3, 9),
+            lash_darkness=draw(0.2, 0.95),
+            sclera_reflectance=max(draw(0.35, 1.2), iris_reflectance * 1.2),
+            iris_reflectance=iris_reflectance,
+            pupil_reflectance=iris_reflectance * (0.03 + 0.5 * draw() ** 2),
+            limbus_softness_mm=draw(0.15, 0.7),
+            pupil_offset_mm=(rng.normal(0, 0.25), rng.normal(0, 0.25)),
+            lid_shadow=draw(0.1, 0.75),
+            lid_shadow_mm=draw(0.5, 2.5),
+            texture_seed=int(rng.integers(2**31)),
+        )
+
+    def other_eye(self) -> "Anatomy":
+        return replace(self, nose_side=-self.nose_side, texture_seed=self.texture_seed + 1)
+
+    @property
+    def limbus_depth_mm(self) -> float:
+        return float(np.sqrt(self.eyeball_radius_mm**2 - self.iris_radius_mm**2))
+
+    @property
+    def cornea_depth_mm(self) -> float:
+        """How far forward the cornea's centre of curvature lies."""
+        return self.limbus_depth_mm - float(np.sqrt(self.cornea_radius_mm**2 - self.iris_radius_mm**2))
+
+    @property
+    def pupil_depth_mm(self) -> float:
+        return self.limbus_depth_mm - 0.5
+
+    def lid_heights_mm(self, x_mm: np.ndarray, pitch_deg: float, closure: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the y of the upper and lower lid margins, which follow the eye up and down."""
+        across = x_mm * (self.nose_side / self.half_width_mm)
+        arch = np.maximum(1 - across * across, 0)
+        base = across * (-self.slant * self.half_width_mm) - 0.6
+        lower_mm = -self.lower_lid_mm + 0.6 + 0.05 * pitch_deg + closure
+        upper_mm = max(self.upper_lid_mm + 0.6 + 0.14 * pitch_deg, lower_mm)
+        lower = base + lower_mm * arch * (1 - 0.15 * across)
+        upper = base + upper_mm * arch * (1 + 0.2 * across)
+        return upper + (lower - upper) * closure, lower
+
+    @cached_property
+    def height_map_mm(self) -> np.ndarray:
+        """The z of the skin: lids draped over the eyeball, between brow, nose, cheek and temple."""
+        draw = np.random.default_rng(self.texture_seed).uniform
+        y = np.linspace(-FACE_SPAN_MM / 2, FACE_SPAN_MM / 2, FACE_MAP_PX // 2, dtype=np.float32)[:, None]
+        nasal = y.T * self.nose_side
+        face = (
+            draw(4, 8)
+            + draw(5, 16) * soft_step((nasal - draw(20, 26)) / 6)
+            + draw(4, 11) * soft_step((y - draw(12, 16)) / 5)
+            + draw(2, 8) * soft_step((-y - draw(13, 18)) / 6)
+            - np.maximum(-nasal - 6, 0) ** 2 / draw(14, 50)
+        )
+        inside = (self.eyeball_radius_mm + 1.7) ** 2 - (nasal / 1.1) ** 2 - y**2
+        lids = np.sign(inside) * np.sqrt(np.abs(inside))
+        return (np.logaddexp(face / 1.5, lids / 1.5) * 1.5).astype(np.float32)
+
+    @cached_property
+    def skin_map(self) -> np.ndarray:
+        rng, shape = np.random.default_rng(self.texture_seed), (FACE_MAP_PX, FACE_MAP_PX)
+        skin = 1 + sum(rng.uniform(0.005, 0.05) * smooth_noise(rng, shape, (n, n)) for n in (12, 48, 256))
+        y = np.linspace(-FACE_SPAN_MM / 2, FACE_SPAN_MM / 2, FACE_MAP_PX, dtype=np.float32)[:, None]
+        brow = np.exp(-(((y - rng.uniform(16, 23) + y.T**2 / 130) / rng.uniform(2.5, 4.5)) ** 2))
+        hair = soft_step(smooth_noise(rng, shape, (300, 90)) + 0.7)
+        return (skin * (1 - rng.uniform(0.2, 0.95) * brow * hair)).astype(np.float32)
+
+    @cached_property
+    def iris_map(self) -> np.ndarray:
+        """Rows run around the iris and columns from the pupil's edge to the limbus."""
+        rng, shape = np.random.default_rng(self.texture_seed), (128, 32)
+        outward = np.linspace(0, 1, shape[1], dtype=np.float32)
+        rings = rng.uniform(-0.55, 0.15) * outward**4 + rng.uniform(-0.2, 0.25) * np.exp(-((outward * 3 - 0.7) ** 2))
+        fibres = sum(rng.uniform(0.01, 0.1) * smooth_noise(rng, shape, cells) for cells in ((64, 3), (20, 7)))
+        return (self.iris_reflectance * (1 + rings + fibres)).astype(np.float32)

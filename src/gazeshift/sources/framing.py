@@ -1,0 +1,100 @@
+"""From a camera's frame to the network's input. Training and tracking share this one path."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from gazeshift.errors import RecordingError, SettingsError
+
+MIN_SIDE_PX = 8
+
+
+@dataclass(frozen=True)
+class View:
+    """Which part of one eye's frame to use and how to turn it: crop first, then rotate, then mirror."""
+
+    crop: tuple[int, int, int, int] | None = None  # x, y, width, height in pixels.
+    rotate_deg: float = 0  # Clockwise.
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        if self.crop is not None:
+            object.__setattr__(self, "crop", tuple(self.crop))
+            if len(self.crop) != 4 or min(self.crop) < 0 or min(self.crop[2:]) < MIN_SIDE_PX:
+                raise SettingsError(f"A crop is x,y,width,height with sides of {MIN_SIDE_PX} or more, got {self.crop}.")
+        if not abs(self.rotate_deg) <= 360:  # Also rejects NaN.
+            raise SettingsError(f"A rotation must lie between -360 and 360 degrees, got {self.rotate_deg}.")
+
+    def size_wh(self, frame_wh: tuple[int, int]) -> tuple[int, int]:
+        """Return the size of what `apply` gives for a frame of this size."""
+        x, y, width, height = self.crop or (0, 0, *frame_wh)
+        if x + width > frame_wh[0] or y + height > frame_wh[1]:
+            raise SettingsError(
+                f"The crop {x},{y},{width},{height} reaches outside the {frame_wh[0]}x{frame_wh[1]} frame of the eye."
+            )
+        return (height, width) if self.rotate_deg % 180 == 90 else (width, height)
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        if self.crop is not None:
+            x, y, width, height = self.crop
+            image = image[y : y + height, x : x + width]
+        if self.rotate_deg % 90:
+            height, width = image.shape
+            turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), -self.rotate_deg, 1)
+            image = cv2.warpAffine(image, turn, (width, height), borderMode=cv2.BORDER_REPLICATE)
+        elif self.rotate_deg:
+            image = np.rot90(image, -int(self.rotate_deg // 90))
+        return cv2.flip(image, 1) if self.mirror else image
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a rig's frames become eyes. It is set once and travels with the model and the profile."""
+
+    left: View = field(default_factory=View)  # Also serves a recording of one unnamed eye.
+    right: View = field(default_factory=View)
+    side_by_side: bool = False  # The left half of the frame is the left eye.
+    swap: bool = False  # The sources of the two eyes are exchanged.
+
+    def view(self, eye: str) -> View:
+        return self.right if eye == "right" else self.left
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Framing":
+        return cls(View(**fields["left"]), View(**fields["right"]), fields["side_by_side"], fields["swap"])
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    """Accept an 8- or 16-bit image, grey or in OpenCV's BGR order."""
+    if image.dtype in (np.uint8, np.uint16):
+        if image.ndim == 2:
+            return image
+        if image.ndim == 3 and image.shape[2] in (1, 3, 4):
+            return image[..., 0] if image.shape[2] == 1 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    raise RecordingError(f"An image must be uint8 or uint16, grey or BGR; got {image.dtype} of shape {image.shape}.")
+
+
+def halved_sizes(size_wh: tuple[int, int], input_wh: tuple[int, int]) -> list[tuple[int, int]]:
+    """Return the sizes that a view passes through on its way down to the network's input."""
+    (width, height), sizes = size_wh, []
+    while width >= 2 * input_wh[0] and height >= 2 * input_wh[1]:
+        width, height = width // 2, height // 2
+        sizes.append((width, height))
+    return sizes
+
+
+def prepare(image: np.ndarray, view: View, input_wh: tuple[int, int]) -> np.ndarray:
+    """Return the uint8 network input for one eye's grey frame."""
+    image = view.apply(image)
+    # Halving averages the noise as an area resize does, in a tenth of the time.
+    for size_wh in (*halved_sizes((image.shape[1], image.shape[0]), input_wh), input_wh):
+        image = cv2.resize(image, size_wh)
+    if image.dtype == np.uint16:
+        # A file does not say how many of its 16 bits the sensor fills, and the networks ignore exposure.
+        return cv2.convertScaleAbs(image, alpha=255 / max(int(image.max()), 255))
+    return image

@@ -1,0 +1,105 @@
+"""One or two eyes on one timeline."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gazeshift.errors import RecordingError
+from gazeshift.sources.framing import Framing
+from gazeshift.sources.stream import Frame, Stream, frame_period_s, nearest
+
+log = logging.getLogger(__name__)
+
+ONE_EYE = "eye"  # The name of a lone eye whose side is not known.
+BOTH_EYES = "both"  # The name of a stream that holds the eyes side by side.
+OTHER_EYE = {"left": "right", "right": "left"}
+
+
+class Moment(NamedTuple):
+    frame: int
+    time_s: float
+    eyes: dict[str, Frame]  # An eye that has no frame at this time is left out.
+
+
+def describe_eyes(eyes: Collection[str]) -> str:
+    return "two eyes" if len(eyes) > 1 else "one eye" if ONE_EYE in eyes else f"the {next(iter(eyes))} eye"
+
+
+def split_side_by_side(image: np.ndarray | None) -> dict[str, np.ndarray | None]:
+    if image is None:
+        return {"left": None, "right": None}
+    half = image.shape[1] // 2
+    return {"left": image[:, :half], "right": image[:, half : 2 * half]}
+
+
+class Recording:
+    """Frames follow the fastest camera, and the other eye joins with its frame nearest in time."""
+
+    def __init__(self, name: str, streams: Mapping[str, Stream], framing: Framing) -> None:
+        if framing.side_by_side and set(streams) == {ONE_EYE}:
+            streams = {BOTH_EYES: streams[ONE_EYE]}
+        self.name, self.streams, self.framing = name, dict(streams), framing
+        self.sizes_wh: dict[str, tuple[int, int]] = {}
+        for key, stream in streams.items():
+            width, height = stream.facts.size_wh
+            halves = dict.fromkeys(OTHER_EYE, (width // 2, height))
+            self.sizes_wh |= halves if key == BOTH_EYES else {self._eye(key): (width, height)}
+            if stream.facts.clock_faults:
+                log.warning(
+                    "%s: the clock stood still or went back %d times.", stream.facts.name, stream.facts.clock_faults
+                )
+        self.sizes_wh = dict(sorted(self.sizes_wh.items()))
+
+        facts = {key: stream.facts for key, stream in streams.items()}
+        periods_s = {key: frame_period_s(one.times_s) for key, one in facts.items()}
+        # Cameras of one nominal rate differ only by jitter, which must not decide the numbering.
+        leader = next(key for key in sorted(facts) if periods_s[key] < 1.05 * min(periods_s.values()))
+        clock_s = facts[leader].times_s
+        self.times_s = clock_s - min(one.times_s[0] for one in facts.values())
+        self.time_is_known = all(one.time_is_known for one in facts.values())
+        self._numbers = {leader: np.arange(len(clock_s))}
+        for key in facts.keys() - {leader}:
+            numbers = nearest(facts[key].times_s, clock_s)
+            in_step = np.abs(facts[key].times_s[numbers] - clock_s) < 0.75 * periods_s[key]
+            if not in_step.any():
+                raise RecordingError(f"{name}: the two eyes' videos do not overlap in time.")
+            self._numbers[key] = np.where(in_step, numbers, -1)
+
+    def __len__(self) -> int:
+        return len(self.times_s)
+
+    def aspect(self, eye: str) -> float:
+        """The width over the height of an eye's cropped and turned view."""
+        width, height = self.framing.view(eye).size_wh(self.sizes_wh[eye])
+        return width / height
+
+    def _eye(self, key: str) -> str:
+        return OTHER_EYE.get(key, key) if self.framing.swap else key
+
+    def moments(self, wanted: np.ndarray | None = None) -> Iterator[Moment]:
+        """Yield every moment, or those whose rising frame numbers are `wanted`."""
+        frames = np.arange(len(self)) if wanted is None else wanted
+        readers = {key: self._frames(key, numbers[frames]) for key, numbers in self._numbers.items()}
+        damaged = 0
+        for frame in map(int, frames):
+            eyes: dict[str, Frame] = {}
+            for key, reader in readers.items():
+                if (found := next(reader)) is not None:
+                    damaged += found.image is None
+                    images = split_side_by_side(found.image) if key == BOTH_EYES else {key: found.image}
+                    eyes |= {self._eye(eye): Frame(found.number, image) for eye, image in images.items()}
+            yield Moment(frame, float(self.times_s[frame]), eyes)
+        if damaged:
+            log.warning("%s: %d frames are damaged or of another size, and were skipped.", self.name, damaged)
+
+    def _frames(self, key: str, numbers: np.ndarray) -> Iterator[Frame | None]:
+        """Yield a stream's frame for each number, which may repeat; -1 gives None."""
+        is_new = (numbers >= 0) & (numbers > np.maximum.accumulate(np.r_[-1, numbers[:-1]]))
+        images = self.streams[key].images(numbers[is_new])
+        latest = None
+        for number, new in zip(map(int, numbers), is_new, strict=True):
+            if new:
+                latest = Frame(number, next(images))
+            yield latest if number >= 0 else None

@@ -1,0 +1,119 @@
+"""Tables of numbers as people and spreadsheets save them."""
+
+import csv
+import re
+from array import array
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gazeshift.errors import TableError
+
+TableSource = str | PathLike[str] | Mapping[str, ArrayLike]
+MAX_BYTES = 2 * 1024**3
+_MAX_TITLE_LINES = 50
+_EMPTY_CELLS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, np.ndarray]  # Numbers, with NaN for an empty cell; text columns hold str objects.
+    lines: np.ndarray  # Each row's line in the file.
+
+    def refuse(self, bad: np.ndarray, column: str, rule: str) -> None:
+        """Raise for the first bad row, if there is one."""
+        if bad.any():
+            value = self.columns[column][bad.argmax()]
+            shown = "empty" if np.isnan(value) else f"{value:g}"
+            raise TableError(f"{self.name}, line {self.lines[bad.argmax()]}: {column} is {shown}, but {rule}.")
+
+
+def table_name(source: TableSource) -> str:
+    return str(source) if isinstance(source, str | PathLike) else "The table"
+
+
+def read_table(
+    source: TableSource, required: Collection[str], optional: Collection[str] = (), text: Collection[str] = ()
+) -> Table:
+    """Read the named columns of a CSV file or a mapping of arrays. Other columns are ignored."""
+    if isinstance(source, str | PathLike):
+        table = _read_file(Path(source), required, [*required, *optional, *text], text)
+    else:
+        table = _from_mapping(source, required, [*required, *optional, *text], text)
+    if not len(table.lines):
+        raise TableError(f"{table.name} has no rows.")
+    return table
+
+
+def _from_mapping(
+    source: Mapping[str, ArrayLike], required: Collection[str], wanted: list[str], text: Collection[str]
+) -> Table:
+    if missing := [name for name in required if name not in source]:
+        raise TableError(f"The table has no column {missing[0]}.")
+    columns = {name: np.asarray(source[name], str if name in text else float) for name in wanted if name in source}
+    shapes = {column.shape for column in columns.values()}
+    if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
+        raise TableError("The table's columns must be one-dimensional and equally long.")
+    return Table("The table", columns, np.arange(shape[0]) + 1)
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", cell.lower()).strip("_")
+
+
+def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) -> tuple[int, str, list[str]]:
+    """Return the header's line number, its separator and its names. A title may stand above it."""
+    for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), start=1):
+        for separator in ",;\t| ":
+            names = [_column_name(c) for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+            if set(required) <= set(names):
+                return number, separator, names
+    raise TableError(f"{path} has no header row with {' and '.join(required)}. It must be a CSV file in UTF-8.")
+
+
+def _read_file(path: Path, required: Collection[str], wanted: list[str], text: Collection[str]) -> Table:
+    if not path.is_file():
+        raise TableError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
+    if not 0 < path.stat().st_size <= MAX_BYTES:
+        raise TableError(f"{path} is larger than 2 GiB. Split it." if path.stat().st_size else f"{path} is empty.")
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            header_line, separator, names = _find_header(path, file, required)
+            if twice := [name for name in wanted if names.count(name) > 1]:
+                raise TableError(f"{path} has two columns named {twice[0]}. Keep one.")
+            places = {name: names.index(name) for name in wanted if name in names}
+            cells: dict[str, list[str] | array[float]] = {name: [] if name in text else array("d") for name in places}
+            lines = array("q")
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+            for row in reader:
+                if not "".join(row).strip() or row[0].startswith("#") or [*map(_column_name, row[:2])] == names[:2]:
+                    continue
+                lines.append(header_line + reader.line_num)
+                if "".join(row[len(names) :]).strip():
+                    raise TableError(
+                        f"{path}, line {lines[-1]} has {len(row)} cells under {len(names)} names. "
+                        "If numbers have decimal commas, separate the columns with semicolons."
+                    )
+                for name, place in places.items():
+                    cell = row[place].strip() if place < len(row) else ""
+                    cells[name].append(cell if name in text else _number(cell, name, path, lines[-1]))  # type: ignore
+    except csv.Error as error:
+        raise TableError(f"{path} is not a CSV table ({error}).") from error
+    return Table(str(path), {name: np.array(column) for name, column in cells.items()}, np.array(lines))
+
+
+def _number(cell: str, column: str, path: Path, line: int) -> float:
+    if column == "frame" and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell):
+        raise TableError(f"{path}, line {line}: frame {cell} is ambiguous. Write it without a separator.")
+    try:
+        return float(cell.replace(",", ".").replace("−", "-").removesuffix("°"))
+    except ValueError:
+        if cell.lower() in _EMPTY_CELLS:
+            return np.nan
+        raise TableError(f"{path}, line {line}: {column} is {cell[:40]!r}, which is not a plain number.") from None

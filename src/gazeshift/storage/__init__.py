@@ -1,0 +1,1 @@
+"""Model and profile files, and ONNX Runtime."""

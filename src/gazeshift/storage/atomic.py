@@ -1,0 +1,55 @@
+"""Outputs that appear whole or not at all, and never replace something else."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gazeshift.errors import OutputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` if the block succeeds."""
+    path = path.resolve()
+    scratch = path.with_name(f".{path.stem[:60]}.{secrets.token_hex(4)}.part{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def check_folder(folder: Path) -> None:
+    """Create a folder and prove that it takes files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OutputError(f"Cannot write in {folder} ({error.strerror}). Choose another output.") from error
+
+
+def check_output(path: Path, kind: str, signature: bytes, inputs: Iterable[object] = ()) -> None:
+    """Refuse an output, before any long work, that cannot be written or would destroy something.
+
+    An existing file is replaced only if its first bytes hold `signature`, which marks an earlier output of this kind.
+    """
+    if path.exists():
+        if not path.is_file():
+            raise OutputError(f"{path} is not a file. Give a file name for the {kind}.")
+        if any(isinstance(p, str | os.PathLike) and Path(p).exists() and path.samefile(p) for p in inputs):
+            raise OutputError(f"{path} is an input of this command. Choose another output.")
+        with path.open("rb") as file:
+            head = file.read(256)
+        if head and signature not in head:
+            raise OutputError(f"{path} exists and is not an earlier {kind}. Choose another output, or delete it.")
+    check_folder(path.parent)

@@ -1,0 +1,1 @@
+"""Inference only: eye images to gaze."""

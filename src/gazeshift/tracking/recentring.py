@@ -1,0 +1,47 @@
+"""Correct a profile for a headset that has been put on again."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from gazeshift.errors import CalibrationError
+from gazeshift.storage.profile import EYE_VALUES, GAZE_VALUES, Profile
+
+_MIN_OPEN_SHARE = 0.5
+_MAX_WANDER_DEG = 2.0
+
+
+def recentred(profile: Profile, images: dict[str, np.ndarray], eyes: Collection[str]) -> Profile:
+    """Return a profile for which the prepared `images` of `eyes` look straight ahead.
+
+    The pupil's new place tells the slip model where to start, so that it goes on following later slip from there.
+    """
+    if not profile.settings.is_calibrated or not eyes:
+        raise CalibrationError("Recentring needs a calibrated profile and frames of an eye.")
+
+    def measure(candidate: Profile, eye: str, *names: str) -> np.ndarray:
+        per_eye = candidate.run(images)[:, len(GAZE_VALUES) :].reshape(-1, len(profile.settings.eyes), len(EYE_VALUES))
+        values = per_eye[:, list(profile.settings.eyes).index(eye)]
+        valid = values[:, EYE_VALUES.index("valid")] > 0
+        if valid.mean() < _MIN_OPEN_SHARE:
+            raise CalibrationError(
+                f"Cannot recentre: the eye is seen open in only {valid.sum()} of {len(valid)} frames. "
+                "Keep both eyes open and look straight ahead."
+            )
+        return values[valid][:, [EYE_VALUES.index(name) for name in names]]
+
+    starts: dict[str, np.ndarray] = {}
+    for eye in eyes:
+        shift = np.median(measure(profile, eye, "pupil_x", "pupil_y"), axis=0) - profile.settings.eyes[eye].pupil_ahead
+        starts |= {f"{eye}/start_pose": np.r_[np.zeros(4), shift], f"{eye}/offset_deg": np.zeros(2)}
+    moved = profile.with_constants(starts)
+
+    offsets = {}
+    for eye in eyes:
+        gaze_deg = measure(moved, eye, "yaw_deg", "pitch_deg")
+        offsets[f"{eye}/offset_deg"] = offset_deg = -np.median(gaze_deg, axis=0)
+        if (wander_deg := np.median(np.linalg.norm(gaze_deg + offset_deg, axis=1))) > _MAX_WANDER_DEG:
+            raise CalibrationError(
+                f"Cannot recentre: gaze wandered by {wander_deg:.1f}°. Look at one spot straight ahead."
+            )
+    return moved.with_constants(offsets)

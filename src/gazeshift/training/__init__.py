@@ -1,0 +1,1 @@
+"""Frame cache, samplers, recipes, the one loop and conversion to ONNX."""

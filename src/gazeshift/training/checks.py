@@ -1,0 +1,61 @@
+"""Refuse video that cannot teach anything, and embeddings that have learnt nothing."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from gazeshift.errors import TrainingError
+from gazeshift.geometry import even_scale
+from gazeshift.sources.framing import View, prepare
+from gazeshift.storage.model import STATE, Model, shows_pupil
+from gazeshift.training.objectives import Objective
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_FRAMES = 200
+_MIN_SEEN_SHARE = 0.15
+_MIN_TRAVEL_IRISES = 0.04  # About 2.5° of gaze.
+_MIN_EMBEDDING_DEVIATION = 1e-5
+
+
+def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str]) -> None:
+    """Warn of each clip that shows no moving eye, and raise if none does."""
+    starter, clips = Model(), np.array(frames["clip"])
+    problems = []
+    for clip, name in enumerate(clip_names):
+        numbers = np.flatnonzero(clips == clip)
+        if problem := _problem(starter, frames[numbers[:: len(numbers) // _SAMPLE_FRAMES + 1]]):
+            problems.append(f"{name}: {problem}")
+    if len(problems) == len(clip_names):
+        raise TrainingError(problems[0])
+    for problem in problems:
+        log.warning("%s", problem)
+
+
+def _problem(starter: Model, rows: np.ndarray) -> str | None:
+    no_eye = "no usable eye was seen. The picture must be a lit close-up of one open eye; --crop can cut one out."
+    if not len(rows):
+        return no_eye
+    images = np.stack([prepare(image, View(), starter.settings.input_wh) for image in rows["image"]])
+    pupils, states = starter.encode(images, rows["aspect"])
+    seen = shows_pupil(states)[:, 0]
+    if seen.mean() < _MIN_SEEN_SHARE:
+        return no_eye
+    travel = np.ptp(np.percentile((pupils * even_scale(rows["aspect"]))[seen], [2, 98], axis=0), axis=0).max()
+    if travel < _MIN_TRAVEL_IRISES * np.median(states[seen, STATE.index("iris_diameter")]):
+        return "no moving eye was seen. Record again, and look all around."
+    return None
+
+
+def check_not_collapsed(objective: Objective) -> None:
+    rows = objective.frames[:: len(objective.frames) // 32 + 1]
+    with torch.no_grad():
+        images, scale = objective.tensor(rows["image"])[:, None], objective.tensor(even_scale(rows["aspect"]))
+        embeddings = objective.encoder.eval()(images, scale)[0]
+    if not embeddings.std(dim=0).max() > _MIN_EMBEDDING_DEVIATION:  # Also catches NaN.
+        raise TrainingError(
+            "The embedding has collapsed: all frames give the same numbers. "
+            "Train for longer, or lower the recipe's learning_rate."
+        )

@@ -1,0 +1,63 @@
+"""One training run, from frames to a finished model folder."""
+
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from gazeshift.storage.atomic import write_whole
+from gazeshift.storage.model import CHECKPOINT_FILE, ENCODER_FILE, Model, ModelSettings
+from gazeshift.training.checks import check_not_collapsed
+from gazeshift.training.frame_cache import FrameCache
+from gazeshift.training.guides import darkness_guide, model_guide
+from gazeshift.training.loop import fit
+from gazeshift.training.objectives import AttentionObjective, KeypointObjective, Objective, SimulatedObjective
+from gazeshift.training.recipe import Recipe
+from gazeshift.training.weights import encoder_graph, save_weights, start_from
+
+log = logging.getLogger(__name__)
+
+_EXPORT_S = 7.0  # Kept back from a budget for the conversion to ONNX.
+
+
+def build_objective(recipe: Recipe, frames: np.ndarray, init: Model | None, cache: FrameCache, seed: int) -> Objective:
+    torch.manual_seed(seed)
+    objective: Objective
+    if recipe.method == "attention":
+        objective = AttentionObjective(recipe, frames)
+    elif recipe.method == "simulated":
+        objective = SimulatedObjective(recipe, frames)
+    elif init is not None and init.settings.reads_state:
+        stills = cache.simulated(recipe.simulated_people, recipe.input_wh)
+        objective = KeypointObjective(recipe, frames, model_guide(init), stills)
+    else:
+        objective = KeypointObjective(recipe, frames, darkness_guide(frames), None)
+    if init is not None:
+        start_from(objective, init.folder)
+    return objective
+
+
+def train_model(
+    objective: Objective,
+    settings: ModelSettings,
+    out: Path,
+    device: torch.device,
+    facts: dict,
+    deadline_s: float | None,
+) -> None:
+    """Train into `out`. Its settings are written first, to claim the folder, and last, to mark it finished."""
+    settings.save(out)
+    log.info("Training on %d frames, on the %s.", len(objective.frames), device.type.upper())
+    available_s = None if deadline_s is None else max(deadline_s - time.monotonic() - _EXPORT_S, 1)
+    state = fit(objective, device, facts["seed"], out / CHECKPOINT_FILE, available_s)
+    check_not_collapsed(objective)
+    save_weights(objective, out)
+    write_whole(
+        out / ENCODER_FILE, encoder_graph(objective.encoder, settings.input_wh, with_state=settings.reads_state)
+    )
+    done = {"frames": len(objective.frames), "steps": state.steps, "seconds": round(state.seconds, 1)}
+    replace(settings, training=facts | done | {"device": device.type, "losses": state.losses}).save(out)
+    (out / CHECKPOINT_FILE).unlink(missing_ok=True)

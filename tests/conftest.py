@@ -1,0 +1,75 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import gazeshift
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["GAZESHIFT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command. With `fails`, expect one short message and no traceback."""
+
+    def run(*arguments, fails=None):
+        command = [sys.executable, "-m", "gazeshift", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | {"PYTHONUTF8": "1"})
+        assert "Traceback" not in done.stderr, done.stderr
+        if fails is None:
+            assert done.returncode == 0, done.stderr
+        else:
+            assert done.returncode != 0
+            assert fails in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    """A simulated wearer: left.mp4, right.mp4, calibrate.csv, test.csv and truth.csv. Tests only read it."""
+    return gazeshift.simulate(tmp_path_factory.mktemp("Größe 视线 1") / "wearer", seed=3, seconds=17, slip_mm=1)
+
+
+@pytest.fixture(scope="session")
+def profile(recording, tmp_path_factory):
+    """The built-in model calibrated on both eyes of `recording`."""
+    path = tmp_path_factory.mktemp("Größe 视线 2") / "both.profile"
+    gazeshift.calibrate(recording, recording / "calibrate.csv", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def left_profile(recording, tmp_path_factory):
+    """The built-in model calibrated on left.mp4 alone."""
+    path = tmp_path_factory.mktemp("profile") / "left.profile"
+    gazeshift.calibrate(recording / "left.mp4", recording / "calibrate.csv", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def frames(recording):
+    """Each eye of `recording` as one array."""
+    from gazeshift.sources.opening import open_recording
+
+    moments = list(open_recording(recording).moments())
+    return {eye: np.stack([moment.eyes[eye].image for moment in moments]) for eye in ("left", "right")}
+
+
+@pytest.fixture(scope="session")
+def sample_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real sample recordings are not in ../shared/data")
+    return folder

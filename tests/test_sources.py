@@ -1,0 +1,176 @@
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gazeshift import Framing, View
+from gazeshift.errors import RecordingError, SettingsError
+from gazeshift.sources.framing import prepare
+from gazeshift.sources.opening import open_recording
+from gazeshift.sources.stream import steady_times
+
+
+def numbered(number):
+    """A frame that spells its number in bars, which survive compression."""
+    return np.repeat((number >> np.arange(12) & 1) * 200 + 20, 8)[None].repeat(48, axis=0).astype(np.uint8)
+
+
+def number_of(image):
+    return int((image[24, 4::8] > 120) @ (1 << np.arange(12)))
+
+
+def write_video(path, times_s, codec="libx264", rate=1000, image=numbered, rotation=0, damaged=(), **options):
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, rate)
+        stream.height, stream.width = image(0).shape
+        stream.pix_fmt = {"mjpeg": "yuvj420p", "ffv1": "gray"}.get(codec, "yuv420p")
+        stream.codec_context.gop_size = 30
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for number, time_s in enumerate(times_s):
+            frame = av.VideoFrame.from_ndarray(image(number), format="gray")
+            frame.pts, frame.time_base = round(time_s * rate), Fraction(1, rate)
+            for packet in stream.encode(frame):
+                if number in damaged:
+                    packet.update(bytes(packet.size))
+                container.mux(packet)
+        container.mux(stream.encode())
+    return path
+
+
+FORMATS = [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "libx264"), ("a.avi", "mpeg4"), ("a.ts", "libx264")]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_times_follow_a_changing_frame_rate(tmp_path, name):
+    times_s = np.r_[np.arange(30) / 30, 1 + np.arange(10) / 10]
+    moments = list(open_recording(write_video(tmp_path / name, times_s)).moments())
+
+    assert [m.time_s for m in moments] == pytest.approx(times_s, abs=1e-3)
+    assert [number_of(m.eyes["eye"].image) for m in moments] == list(range(40))
+
+
+@pytest.mark.parametrize(("name", "codec"), FORMATS)
+def test_skipping_ahead_lands_on_the_right_frames(tmp_path, name, codec):
+    recording = open_recording(write_video(tmp_path / name, np.arange(700) / 30, codec, rate=30))
+    wanted = np.array([3, 4, 199, 210, 449, 450, 699])
+
+    assert [number_of(m.eyes["eye"].image) for m in recording.moments(wanted)] == wanted.tolist()
+    assert recording.times_s == pytest.approx(np.arange(700) / 30, abs=1e-3)
+
+
+@pytest.mark.parametrize("rotation", [90, 180, 270])
+def test_a_rotation_tag_is_applied_once_as_opencv_does(tmp_path, rotation):
+    path = write_video(tmp_path / "a.mp4", [0, 0.1], image=lambda _: np.triu(numbered(37)), rotation=rotation)
+    upright = cv2.cvtColor(cv2.VideoCapture(str(path)).read()[1], cv2.COLOR_BGR2GRAY)
+
+    assert upright.shape == ((48, 96) if rotation == 180 else (96, 48))
+    assert np.array_equal(next(open_recording(path).moments()).eyes["eye"].image, upright)
+
+
+def test_a_damaged_frame_shifts_no_other(tmp_path, caplog):
+    path = write_video(tmp_path / "a.avi", np.arange(100) / 30, "mjpeg", rate=30, damaged={50})
+    images = [m.eyes["eye"].image for m in open_recording(path).moments()]
+
+    assert [None if image is None else number_of(image) for image in images] == [*range(50), None, *range(51, 100)]
+    assert "1 frames are damaged" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.avi", "mpeg4", {}),
+        ("a.mkv", "ffv1", {}),
+        ("a.mp4", "mpeg4", {}),
+        ("a.mp4", "mpeg4", {"movflags": "faststart"}),
+    ],
+)
+def test_a_video_cut_short_is_refused(tmp_path, name, codec, options):
+    path = write_video(tmp_path / name, np.arange(600) / 30, codec, rate=30, **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+
+    with pytest.raises(RecordingError, match="cut short"):
+        open_recording(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.mp4", b"", "empty"),
+        ("a.mp4", b"frame,yaw_deg\n" * 99, "cannot be read as video"),
+        ("a.txt", b"some notes\n" * 999, "video"),
+        ("a.npz", b"text", "not a whole .npz"),
+        ("a.png", b"text", "no image can be read"),
+    ],
+)
+def test_a_wrong_kind_of_file_is_named(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+
+    with pytest.raises(RecordingError, match=f"{name}.*{cause}"):
+        open_recording(tmp_path / name)
+
+
+def test_eyes_at_different_rates_are_paired_by_time(tmp_path):
+    write_video(tmp_path / "right.mp4", np.arange(360) / 120, rate=360)
+    write_video(tmp_path / "left.mp4", 1 + np.arange(180) / 90, rate=360)
+    moments = list(open_recording(tmp_path).moments())
+
+    assert [number_of(m.eyes["right"].image) for m in moments] == list(range(360))
+    assert not any("left" in m.eyes for m in moments[:119])
+    for moment in moments[120:]:
+        assert number_of(moment.eyes["left"].image) == moment.eyes["left"].number
+        assert 1 + moment.eyes["left"].number / 90 == pytest.approx(moment.time_s, abs=0.6 / 90)
+
+
+@pytest.mark.parametrize(("swap", "expected"), [(False, (1, 2)), (True, (2, 1))])
+def test_side_by_side_frames_split_into_named_eyes(swap, expected):
+    both = np.hstack([numbered(1), numbered(2)])[None]
+    eyes = next(open_recording(both, Framing(side_by_side=True, swap=swap)).moments()).eyes
+
+    assert (number_of(eyes["left"].image), number_of(eyes["right"].image)) == expected
+
+
+def test_images_are_read_in_counting_order(tmp_path):
+    for number in range(12):
+        cv2.imencode(".png", numbered(number))[1].tofile(tmp_path / f"视线{number}.PNG")
+    moments = list(open_recording(tmp_path, fps=120).moments())
+
+    assert [number_of(m.eyes["eye"].image) for m in moments] == list(range(12))
+    assert moments[6].time_s == pytest.approx(0.05)
+
+
+def test_a_clock_reset_keeps_later_frames():
+    times_s, faults = steady_times(np.array([5000, 5000.01, 5000.02, 3, 3.01]))
+
+    assert times_s - 5000 == pytest.approx([0, 0.01, 0.02, 0.03, 0.04])
+    assert faults == 1
+
+
+@given(st.lists(st.floats(-1e4, 1e4), min_size=1, max_size=30))
+def test_steady_times_never_fall(times_s):
+    steadied, _ = steady_times(np.array(times_s))
+
+    assert len(steadied) == len(times_s)
+    assert (np.diff(steadied) >= 0).all()
+
+
+def test_a_view_crops_then_turns_clockwise_then_mirrors():
+    image = np.zeros((40, 60), np.uint8)
+    image[10, 20] = 255  # The crop's top left corner.
+
+    assert View((20, 10, 16, 8), 90).apply(image)[0, -1] == 255
+    assert View((20, 10, 16, 8), 90, mirror=True).apply(image)[0, 0] == 255
+    with pytest.raises(SettingsError, match="outside"):
+        View((50, 10, 16, 8)).size_wh((60, 40))
+
+
+@given(st.integers(8, 700), st.integers(8, 700), st.sampled_from([0, 35, 90, -90, 180, 270]), st.booleans())
+def test_any_frame_becomes_the_network_input(width, height, rotate_deg, mirror):
+    view, image = View(None, rotate_deg, mirror), np.full((height, width), 77, np.uint8)
+
+    assert view.apply(image).shape[::-1] == view.size_wh((width, height))
+    assert np.array_equal(prepare(image, view, (128, 96)), np.full((96, 128), 77))
