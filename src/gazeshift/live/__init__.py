@@ -1,0 +1,1 @@
+"""The live loop and its page. It trains in a subprocess."""
