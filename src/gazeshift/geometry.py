@@ -49,3 +49,15 @@ def to_pixels(points: ArrayLike, size_wh: tuple[int, int]) -> np.ndarray:
 def from_pixels(points_px: ArrayLike, size_wh: tuple[int, int]) -> np.ndarray:
     """The inverse of `to_pixels`."""
     return (np.asarray(points_px) + 0.5) / np.divide(size_wh, 2) - 1
+
+
+def plane_to_angles(points: ArrayLike) -> np.ndarray:
+    """Return the gaze at (..., 2) points of a plane one unit ahead, with x to the right and y down."""
+    x, y = np.moveaxis(np.asarray(points, float), -1, 0)
+    return to_angles(np.stack([x, -y, np.ones_like(x)], axis=-1))
+
+
+def angles_to_plane(angles_deg: ArrayLike) -> np.ndarray:
+    """The inverse of `plane_to_angles`. Gaze that does not meet the plane gives NaN."""
+    vectors = to_vector(angles_deg)
+    return vectors[..., :2] * (1, -1) / np.where(vectors[..., 2:] > 0, vectors[..., 2:], np.nan)

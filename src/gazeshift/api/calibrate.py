@@ -7,20 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from gazeshift.api.inputs import open_for_model
+from gazeshift.api.provenance import with_scene_targets
+from gazeshift.api.targets import describe_targets, device_kind, load_targets
 from gazeshift.calibration.assembly import assemble_profile
 from gazeshift.calibration.eye import EyeCalibration, calibrate_eye
 from gazeshift.calibration.fitting import check_coverage
 from gazeshift.errors import CalibrationError, SettingsError
 from gazeshift.sources.framing import Framing, prepare
 from gazeshift.sources.opening import Source
-from gazeshift.sources.table import TableSource, table_name
-from gazeshift.sources.targets import read_targets
+from gazeshift.sources.screen import Screen
+from gazeshift.sources.table import TableSource
+from gazeshift.sources.targets import OWN_GAZE
 from gazeshift.storage.atomic import check_output
 from gazeshift.storage.model import Model
 from gazeshift.storage.profile import SIGNATURE, Profile
 from gazeshift.tracking.tracker import Tracker
 
 _MAX_FRAMES = 3000  # More add time and memory, and no accuracy.
+_MAX_OWN_GAZE_TARGETS = 60
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class EyeReport:
 class Calibration:
     profile: Profile
     eyes: dict[str, EyeReport]
+    is_agreement: bool = False  # The errors are distances from another tracker's estimate, not from true targets.
 
     @property
     def error_deg(self) -> float:
@@ -52,17 +57,23 @@ def calibrate(
     calibrator: str = "default",
     framing: Framing | None = None,
     fps: float | None = None,
+    screen: Screen | None = None,
+    between_s: tuple[float, float] | None = None,
 ) -> Calibration:
     """Fit a profile and, if `out` is given, save it. With no `model`, the built-in one is used.
 
-    `calibrator` is "default", or "ridge" for the paper's linear regression.
+    `calibrator` is "default", or "ridge" for the paper's linear regression. `targets` is a table, in the pixels of
+    `screen` if that is given, or a device's own: "markers", "validation" or "neon". Only those `between_s` are used.
     """
     if calibrator not in ("default", "ridge"):
         raise SettingsError(f"The calibrator must be default or ridge, got {calibrator!r}.")
     encoder = Model(model)
     opened, framing = open_for_model(recording, encoder, framing, fps)
-    labelled = read_targets(targets, opened.times_s, time_is_known=opened.time_is_known)
-    check_coverage(labelled, table_name(targets))
+    kind, device = device_kind(targets), opened.device
+    labelled = load_targets(targets, opened.times_s, device, screen, between_s, time_is_known=opened.time_is_known)
+    if kind == OWN_GAZE:
+        labelled = labelled.spread(_MAX_OWN_GAZE_TARGETS)
+    check_coverage(labelled, describe_targets(targets, device))
     if out is not None:
         check_output(Path(out), "profile", SIGNATURE, [recording, targets])
 
@@ -83,13 +94,15 @@ def calibrate(
         fits[eye] = calibrate_eye(encoder, frames, aspect, rows, subject, linear_only=calibrator == "ridge")
 
     profile = assemble_profile(encoder, framing, opened.sizes_wh, fits)
+    if labelled.in_scene:
+        profile = with_scene_targets(profile, kind or "table")
     if out is not None:
         profile.save(out)
     reports = {
         eye: EyeReport(one.fit.error_deg, len(one.fit.used), one.fit.lag_s, one.fit.bad_targets, one.unseen_targets)
         for eye, one in fits.items()
     }
-    return Calibration(profile, reports)
+    return Calibration(profile, reports, kind == OWN_GAZE)
 
 
 def recentre(

@@ -1,8 +1,10 @@
 """Steps that several commands begin with."""
 
+from dataclasses import replace
+
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, open_recording
-from gazeshift.sources.recording import Recording
+from gazeshift.sources.recording import BOTH_EYES, Recording
 from gazeshift.storage.model import Model
 
 
@@ -13,4 +15,5 @@ def open_for_model(
     framing = framing or model.settings.framing
     recording = open_recording(source, framing, fps)
     model.check_crop(framing, recording.sizes_wh.values())
-    return recording, framing
+    # A profile from a Neon folder then also fits Neon's bare eye video, and its live stream.
+    return recording, replace(framing, side_by_side=True) if BOTH_EYES in recording.streams else framing

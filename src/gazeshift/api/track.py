@@ -1,39 +1,30 @@
 """Gaze for every frame of recordings."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gazeshift.api.inputs import open_for_model
-from gazeshift.errors import GazeShiftError, RecordingError, SettingsError
-from gazeshift.outputs.gaze_table import (
-    BLINKS_SIGNATURE,
-    GAZE_SIGNATURE,
-    blink_writer,
-    gaze_columns,
-    gaze_writer,
-)
-from gazeshift.outputs.progress import progress
-from gazeshift.samples import Sample
+from gazeshift.api.track_job import FilePath, Job, run_job
+from gazeshift.api.track_outputs import FORMATS, Destination
+from gazeshift.errors import SettingsError
+from gazeshift.sources.extras import require_research
 from gazeshift.sources.framing import Framing
-from gazeshift.sources.opening import Source, as_sources
-from gazeshift.sources.recording import Recording
-from gazeshift.storage.atomic import check_output
-from gazeshift.storage.model import Model
+from gazeshift.sources.opening import OVERLAY_ENDING, Source, as_sources, find_recordings
 from gazeshift.storage.profile import Profile
-from gazeshift.tracking.tracker import Tracker
 
-log = logging.getLogger(__name__)
-
-FilePath = str | PathLike[str]
+if TYPE_CHECKING:
+    from gazeshift.sources.screen import Screen
+    from gazeshift.sources.table import TableSource
+    from gazeshift.study.events import EventSettings
 
 
 def track(
-    recordings: Source | Sequence[Source],
+    recordings: Source | Sequence[Source] = (),
     profile: FilePath | Profile | None = None,
     out: FilePath | None = None,
     *,
@@ -43,94 +34,129 @@ def track(
     framing: Framing | None = None,
     swap: bool = False,
     fps: float | None = None,
+    targets: "TableSource | None" = None,
+    screen: "Screen | None" = None,
+    table: "TableSource | None" = None,
+    format: str | None = None,
+    rate_hz: float | None = None,
+    events: "bool | EventSettings" = False,
+    overlays: bool = False,
+    task: str = "gaze",
+    eye: str | None = None,
+    jobs: int | None = 1,
+    force: bool = False,
 ) -> dict[str, np.ndarray] | list[Path]:
     """Write each recording's gaze table and return the paths or, with no `out`, return one table's columns.
 
-    `out` is a .csv file, or a folder. With no `profile` the tables hold openness, blinks and pupil size but no gaze,
-    from `model` or the built-in one and with `framing`. `swap` says that the cameras have been exchanged.
+    `out` is a .csv or .parquet file, or a folder. With no `profile` the tables hold openness, blinks and pupil size
+    but no gaze, from `model` or the built-in one and with `framing`. `swap` says that the cameras have been exchanged.
+
+    Args:
+        targets: Calibrate each recording on these instead of taking a profile: "markers", "neon", or a table, which
+            is looked for in the recording's folder first. With `screen` the table is in its pixels.
+        table: Lists recordings, each with its own profile or targets. docs/research.md has its columns.
+        format: "csv", "parquet" or "bids". For BIDS, `task` names the task and `eye` the side of a lone eye.
+        rate_hz: Write rows at this even rate instead of one for each frame.
+        events: Also write fixations, saccades and blinks beside each table; `overlays`, an overlay video.
+        jobs: How many recordings to track at once; None suits the machine. Above 1 it starts processes, so a script
+            must call this under `if __name__ == "__main__":`.
+        force: Track again what an earlier run into the same folder finished.
     """
-    sources = as_sources(recordings)
-    to_folder = out is not None and (Path(out).is_dir() or Path(out).suffix.lower() != ".csv")
-    if len(sources) != 1 and (not to_folder or blinks or overlay):
-        raise SettingsError("Several recordings need a folder as --out, and take no --blinks or --overlay.")
+    path = None if out is None else Path(out)
+    suffix = path.suffix.lower()[1:] if path and not path.is_dir() else ""
+    to_folder = path is not None and suffix not in ("csv", "parquet")
+    if not to_folder and format not in (None, suffix):
+        raise SettingsError(f"--format {format} does not fit --out {out}. Give a folder, or leave --format out.")
+    if path is None and (events or overlays):
+        raise SettingsError("Events and overlays are written beside a table, so they need an --out.")
+    if jobs is not None and jobs < 1:
+        raise SettingsError(f"--jobs must be 1 or more, got {jobs}.")
+    to = _destination(format or ("csv" if to_folder else suffix or "csv"), rate_hz, events, task, eye)
+
     loaded = profile if profile is None or isinstance(profile, Profile) else Profile.load(profile)
     if loaded is not None and (model is not None or framing not in (None, loaded.settings.framing)):
         raise SettingsError("A profile holds its own model, crop, rotation and layout. Leave those options out.")
+    if loaded is not None and targets is not None:
+        raise SettingsError("Give a --profile, or --targets to calibrate each recording, but not both.")
+    if screen is not None and targets is None and table is None:
+        raise SettingsError("The screen's geometry is for --targets in its pixels.")
+    common = Job("", loaded, targets, replace(to, blinks=blinks, overlay=overlay), model, framing, swap, fps, screen)
+    listed = _list_jobs(as_sources(recordings), table, common, path if to_folder else None)
+    if not listed:
+        raise SettingsError("Give a recording, or a --table of them.")
+    if len(listed) > 1 and (not to_folder or blinks or overlay):
+        raise SettingsError(
+            "Several recordings need a folder as --out, and take no --blinks or --overlay. "
+            "--events and --overlays write those for each."
+        )
 
-    def start(source: Source) -> tuple[Tracker, Recording]:
-        tracker = Tracker(loaded or _state_profile(source, model, framing, fps), swap=swap)
-        recording = tracker.open(source, fps)
-        if not recording.time_is_known:
-            log.warning("%s has no clock, so time_s supposes 30 frames a second. Give --fps.", recording.name)
-        return tracker, recording
+    if path is None:
+        return run_job(listed[0]).columns
+    if to_folder:
+        from gazeshift.api.batch import track_batch  # One recording starts faster without it.
 
-    if out is None:
-        tracker, recording = start(sources[0])
-        return gaze_columns(_run(tracker, recording, None, blinks, overlay, [*sources, profile]), tracker.eyes)
-    tables = [Path(out) / f"{name}.csv" for name in _distinct_names(sources)] if to_folder else [Path(out)]
-    failures = 0
-    for source, table in zip(sources, tables, strict=True):
-        try:
-            valid = [sample.valid for sample in _run(*start(source), table, blinks, overlay, [*sources, profile])]
-            log.info("Wrote %d rows to %s%s.", len(valid), table, f", {np.mean(valid):.1%} valid" if loaded else "")
-        except GazeShiftError as error:
-            if len(sources) == 1:
-                raise
-            failures += 1
-            log.error("%s", error)
-    if failures:
-        raise RecordingError(f"{failures} of {len(sources)} recordings failed. The others' tables are in {out}.")
-    return tables
+        return track_batch(listed, path, at_once=jobs, overlays=overlays, force=force)
+    overlay = overlay or (path.with_suffix(OVERLAY_ENDING) if overlays else None)
+    run_job(replace(listed[0], to=replace(listed[0].to, table=path, stem=path.with_suffix(""), overlay=overlay)))
+    return [path]
 
 
-def _state_profile(source: Source, model: FilePath | None, framing: Framing | None, fps: float | None) -> Profile:
-    from gazeshift.calibration.assembly import assemble_profile  # Tracking with a profile starts faster without it.
+def _destination(
+    format: str, rate_hz: float | None, events: "bool | EventSettings", task: str, eye: str | None
+) -> Destination:
+    if format not in FORMATS:
+        raise SettingsError(f"--format must be csv, parquet or bids, got {format!r}.")
+    if rate_hz is not None and not 0 < rate_hz <= 2000:
+        raise SettingsError(f"--rate must lie between 0 and 2000 rows a second, got {rate_hz}.")
+    if eye not in (None, "left", "right"):
+        raise SettingsError(f"--eye must be left or right, got {eye!r}.")
+    if format == "bids" and not re.fullmatch("[A-Za-z0-9]+", task):
+        raise SettingsError(f"--task is {task!r}, but BIDS allows only letters A to Z and digits.")
+    if format == "parquet":
+        require_research("pyarrow", "Parquet")
+    settings = None
+    if events:
+        from gazeshift.study.events import EventSettings
 
-    encoder = Model(model)
-    recording, framing = open_for_model(source, encoder, framing, fps)
-    return assemble_profile(encoder.state_reader, framing, recording.sizes_wh)
-
-
-def _run(
-    tracker: Tracker,
-    recording: Recording,
-    table: Path | None,
-    blinks: FilePath | None,
-    overlay: FilePath | None,
-    inputs: list[object],
-) -> Iterator[Sample]:
-    """Yield the samples while writing them. The files appear only when the last one is done."""
-    paths = [Path(path).resolve() for path in (table, blinks, overlay) if path is not None]
-    if len(set(paths)) < len(paths):
-        raise SettingsError("--out, --blinks and --overlay must be different files.")
-    with ExitStack() as stack:
-        writers = []
-        if table is not None:
-            check_output(table, "gaze table", GAZE_SIGNATURE, inputs)
-            writers.append(stack.enter_context(gaze_writer(table, tracker.eyes)))
-        if blinks is not None:
-            check_output(Path(blinks), "blink table", BLINKS_SIGNATURE, inputs)
-            writers.append(stack.enter_context(blink_writer(Path(blinks))))
-        if overlay is not None:
-            from gazeshift.outputs.overlay import check_overlay, overlay_writer
-
-            check_overlay(Path(overlay), inputs)
-            writers.append(stack.enter_context(overlay_writer(Path(overlay), recording, tracker.names(recording))))
-        report = stack.enter_context(progress(f"Tracking {recording.name}"))
-        for sample in tracker.track(recording):
-            for write in writers:
-                write(sample)
-            if sample.frame % 256 == 0:
-                report(sample.frame / len(recording))
-            yield sample
+        require_research("pymovements", "--events")
+        settings = events if isinstance(events, EventSettings) else EventSettings()
+    labels = {"task": task} if format == "bids" else {}
+    return Destination(format=format, rate_hz=rate_hz, events=settings, eye=eye, labels=labels)
 
 
-def _distinct_names(sources: Sequence[Source]) -> list[str]:
-    """Name each table after its recording, with as many parent folders as tell them apart."""
-    paths = [Path(s).resolve() if isinstance(s, str | PathLike) else Path(f"array{n}") for n, s in enumerate(sources)]
-    parts = [(*path.parent.parts[1:], path.name if path.is_dir() else path.stem) for path in paths]
-    for depth in range(1, max(map(len, parts)) + 1):
-        names = ["_".join(one[-depth:]) for one in parts]
-        if len({name.casefold() for name in names}) == len(names):
-            return names
-    return [f"{one[-1]}_{number}" for number, one in enumerate(parts, start=1)]
+def _list_jobs(sources: list[Source], table: "TableSource | None", common: Job, folder: Path | None) -> list[Job]:
+    """Return a job for each recording, once. Into a `folder`, a folder of recordings stands for all of them."""
+    found: dict[object, Job] = {}
+    for place, source in enumerate(sources):
+        if not isinstance(source, str | PathLike):
+            found[place] = replace(common, source=source)
+            continue
+        for path in find_recordings(Path(source), folder) if folder else [Path(source)]:
+            found[path.resolve()] = _job_for(path, common)
+    if table is None:
+        return list(found.values())
+
+    from gazeshift.sources.batch_table import read_entries
+
+    rows: dict[object, Job] = {}
+    for entry in read_entries(table, for_bids=common.to.format == "bids"):
+        job = _job_for(entry.recording, common)
+        if entry.profile or entry.targets:
+            job = replace(job, profile=entry.profile, targets=entry.targets)
+        to = replace(job.to, eye=entry.eye or job.to.eye, labels=job.to.labels | entry.labels)
+        rows[entry.recording.resolve()] = replace(job, to=to)
+    if common.profile is None and common.targets is None:
+        if unlisted := [job for key, job in found.items() if key not in rows]:
+            raise SettingsError(f"{table} has no row for {unlisted[0].source}. Add one, or give a --profile for it.")
+        bare = [job for job in rows.values() if job.profile is None and job.targets is None]
+        if 0 < len(bare) < len(rows):
+            raise SettingsError(f"{table} gives {bare[0].source} no profile or targets. Add one, or give a --profile.")
+    return [rows.get(key, job) for key, job in (found or rows).items()]
+
+
+def _job_for(path: Path, common: Job) -> Job:
+    targets = common.targets
+    if isinstance(targets, str | PathLike):
+        own = (path if path.is_dir() else path.parent) / targets
+        targets = own if own.is_file() else targets
+    return replace(common, source=path, targets=targets)

@@ -19,13 +19,32 @@ from gazeshift.cli.options import (
     framing_from,
     model_framing,
 )
+from gazeshift.cli.target_options import (
+    TARGETS_METAVAR,
+    Between,
+    DistanceCm,
+    ScreenCm,
+    ScreenPx,
+    screen_from,
+    span_from,
+)
 from gazeshift.errors import SettingsError
 
 
 def calibrate(
     recording: RecordingArgument,
     out: Annotated[Path, Option(help="The profile to write.")],
-    targets: Annotated[Path | None, Option(help="A table of where the wearer looked, and when.")] = None,
+    targets: Annotated[
+        Path | None,
+        Option(
+            metavar=TARGETS_METAVAR,
+            help="A table of where the wearer looked and when, Pupil Core's markers, or Neon's own gaze.",
+        ),
+    ] = None,
+    between: Between = None,
+    screen_px: ScreenPx = None,
+    screen_cm: ScreenCm = None,
+    distance_cm: DistanceCm = None,
     model: ModelOption = None,
     calibrator: Annotated[str, Option(metavar="default|ridge", help="ridge is the paper's linear fit.")] = "default",
     recentre: Annotated[bool, Option("--recentre", help="Correct a profile from a second of looking ahead.")] = False,
@@ -40,8 +59,9 @@ def calibrate(
     swap: Swap = False,
 ) -> None:
     """Fit a profile to a wearer from a few targets."""
+    screen, between_s = screen_from(screen_px, screen_cm, distance_cm), span_from(between)
     if recentre:
-        if targets or model or crop or rotate or mirror or mirror_eye or swap:
+        if targets or screen or between_s or model or crop or rotate or mirror or mirror_eye or swap:
             raise SettingsError("--recentre takes its settings from the profile, and no --targets.")
         gazeshift.recentre(recording, profile or out, out, start_s=start_s, fps=fps)
         print(f"Recentred {out}.")
@@ -49,10 +69,21 @@ def calibrate(
     if targets is None or profile is not None:
         raise SettingsError("Give --targets for a new profile, or --recentre to correct a --profile.")
     framing = framing_from(model_framing(model), crop, rotate, mirror, mirror_eye, side_by_side, swap)
-    result = gazeshift.calibrate(recording, targets, out, model=model, calibrator=calibrator, framing=framing, fps=fps)
+    result = gazeshift.calibrate(
+        recording,
+        targets,
+        out,
+        model=model,
+        calibrator=calibrator,
+        framing=framing,
+        fps=fps,
+        screen=screen,
+        between_s=between_s,
+    )
+    measure = "agreement with Neon (not accuracy)" if result.is_agreement else "error"
     for name, eye in result.eyes.items():
         lag = "" if eye.lag_s is None else f", lag {1000 * eye.lag_s:.0f} ms"
-        print(f"{name.capitalize()}: cross-validated error {eye.error_deg:.2f}° from {eye.frames_used} frames{lag}")
+        print(f"{name.capitalize()}: cross-validated {measure} {eye.error_deg:.2f}° from {eye.frames_used} frames{lag}")
         for target, miss_deg in eye.bad_targets.items():
             print(f"  Left out bad target {target}: the wearer looked {miss_deg:.1f}° away.")
         for target in eye.unseen_targets:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import gazeshift
 from gazeshift.cli.options import (
@@ -12,21 +12,48 @@ from gazeshift.cli.options import (
     Mirror,
     MirrorEye,
     ModelOption,
-    RecordingsArgument,
     Rotate,
     SideBySide,
     Swap,
     framing_from,
     model_framing,
 )
+from gazeshift.cli.target_options import DistanceCm, ScreenCm, ScreenPx, screen_from
+from gazeshift.errors import SettingsError
+
+_RECORDINGS_HELP = (
+    "Videos, image folders, .npz files, folders with left.* and right.*, "
+    "Pupil Core or Neon folders, or a folder of these."
+)
 
 
 def track(
-    recordings: RecordingsArgument,
-    out: Annotated[Path, Option(help="A .csv file, or a folder for one table per recording.")],
+    out: Annotated[Path, Option(help="A .csv or .parquet file, or a folder for one table per recording.")],
+    recordings: Annotated[list[Path] | None, Argument(metavar="RECORDING...", help=_RECORDINGS_HELP)] = None,
     profile: Annotated[Path | None, Option(help="Without one, only openness, blinks and pupil size.")] = None,
-    blinks: Annotated[Path | None, Option(help="Also write a table of blinks.")] = None,
+    targets: Annotated[
+        Path | None, Option(metavar="FILE|markers|neon", help="Calibrate each recording on its own targets instead.")
+    ] = None,
+    table: Annotated[Path | None, Option(help="A table of recordings, each with its profile or targets.")] = None,
+    format: Annotated[str | None, Option(metavar="csv|parquet|bids", help="What a folder as --out gets.")] = None,
+    rate: Annotated[float | None, Option(metavar="HZ", help="Write rows at this even rate, not one per frame.")] = None,
+    events: Annotated[
+        bool, Option("--events", help="Also write fixations, saccades and blinks. They assume a still head.")
+    ] = False,
+    saccade_deg_s: Annotated[
+        float | None, Option(help="The speed that parts saccades from fixations. By default 30.")
+    ] = None,
+    min_fixation_s: Annotated[float | None, Option(help="The shortest fixation. By default 0.06.")] = None,
+    task: Annotated[str, Option(help="The task's name in BIDS.")] = "gaze",
+    eye: Annotated[str | None, Option(metavar="left|right", help="Which eye a lone video shows, for BIDS.")] = None,
+    jobs: Annotated[int | None, Option(help="Recordings tracked at once. By default, one for every two cores.")] = None,
+    force: Annotated[bool, Option("--force", help="Track again what an earlier run finished.")] = False,
+    blinks: Annotated[Path | None, Option(help="Also write a table of each eye's blinks.")] = None,
     overlay: Annotated[Path | None, Option(help="Also write an .mp4 video with the results drawn in.")] = None,
+    overlays: Annotated[bool, Option("--overlays", help="Write such a video beside each table.")] = False,
+    screen_px: ScreenPx = None,
+    screen_cm: ScreenCm = None,
+    distance_cm: DistanceCm = None,
     model: ModelOption = None,
     fps: Fps = None,
     crop: Crop = None,
@@ -42,7 +69,34 @@ def track(
     loaded = profile and Profile.load(profile)
     base = loaded.settings.framing if loaded else model_framing(model)
     framing = framing_from(base, crop, rotate, mirror, mirror_eye, side_by_side, False)
+    given = {"saccade_deg_s": saccade_deg_s, "min_fixation_s": min_fixation_s}
+    settings = None
+    if thresholds := {name: value for name, value in given.items() if value is not None}:
+        from gazeshift.study.events import EventSettings
+
+        if not events:
+            raise SettingsError("--saccade-deg-s and --min-fixation-s go with --events.")
+        settings = EventSettings(**thresholds)
     tables = gazeshift.track(
-        recordings, loaded, out, blinks=blinks, overlay=overlay, model=model, framing=framing, swap=swap, fps=fps
+        recordings or [],
+        loaded,
+        out,
+        blinks=blinks,
+        overlay=overlay,
+        model=model,
+        framing=framing,
+        swap=swap,
+        fps=fps,
+        targets=targets,
+        screen=screen_from(screen_px, screen_cm, distance_cm),
+        table=table,
+        format=format,
+        rate_hz=rate,
+        events=settings or events,
+        overlays=overlays,
+        task=task,
+        eye=eye,
+        jobs=jobs,
+        force=force,
     )
     print(*tables, sep="\n")

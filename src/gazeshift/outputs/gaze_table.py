@@ -13,10 +13,19 @@ from gazeshift.storage.atomic import replacing
 
 GAZE_SIGNATURE = b"frame,time_s,yaw_deg,pitch_deg,valid,confidence"
 BLINKS_SIGNATURE = b"eye,start_s,end_s,duration_s"
-_FORMATS = "%d,%.6f,%.4f,%.4f,%d,%.3f"
-_EYE_FORMATS = ",%.0f,%.4f,%.4f,%d,%.3f,%.3f,%.0f,%.2f,%.2f,%.2f"
+BLOCK_ROWS = 4096
+_FORMATS = (  # By how a column's name ends.
+    (("valid", "_ns"), "%d"),
+    (("frame", "blink"), "%.0f"),
+    (("_s",), "%.6f"),
+    (("_deg",), "%.4f"),
+    (("_px",), "%.2f"),
+    (("",), "%.3f"),
+)
 _ABSENT = EyeSample(nan, None, None, False, 0, nan, nan, None, None, None)  # type: ignore[arg-type]
 
+Columns = dict[str, np.ndarray]  # NaN stands for an empty cell.
+Sink = Callable[[Columns], None]
 Writer = Callable[[Sample], None]
 
 
@@ -42,14 +51,52 @@ def gaze_columns(samples: Iterable[Sample], eyes: Sequence[str]) -> dict[str, np
 
 
 @contextmanager
-def gaze_writer(path: Path, eyes: Sequence[str]) -> Iterator[Writer]:
-    line = _FORMATS + _EYE_FORMATS * len(eyes) + "\n"
+def in_blocks(sinks: Sequence[Sink], eyes: Sequence[str]) -> Iterator[Writer]:
+    """Yield a function that takes samples, and hands them to each sink as blocks of the gaze table's columns."""
+    samples: list[Sample] = []
+
+    def flush() -> None:
+        block = gaze_columns(samples, eyes)
+        samples.clear()
+        for sink in sinks:
+            sink(block)
+
+    def write(sample: Sample) -> None:
+        samples.append(sample)
+        if len(samples) == BLOCK_ROWS:
+            flush()
+
+    yield write
+    if samples:
+        flush()
+
+
+def format_rows(block: Columns, separator: str = ",", missing: str = "") -> str:
+    line = separator.join(next(form for end, form in _FORMATS if name.endswith(end)) for name in block) + "\n"
+    rows = zip(*(column.tolist() for column in block.values()), strict=True)
+    return "".join([line % row for row in rows]).replace("nan", missing)
+
+
+@contextmanager
+def csv_sink(path: Path, names: Sequence[str] = ()) -> Iterator[Sink]:
+    """Without `names`, the header comes from the first block."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
 
-        def write(sample: Sample) -> None:
-            file.write((line % _row(sample, eyes)).replace("nan", ""))
+        def write_header(header: Iterable[str]) -> None:
+            if header and not file.tell():
+                file.write(",".join(header) + "\n")
 
-        file.write(",".join(column_names(eyes)) + "\n")
+        def write(block: Columns) -> None:
+            write_header(block)
+            file.write(format_rows(block))
+
+        write_header(names)
+        yield write
+
+
+@contextmanager
+def gaze_writer(path: Path, eyes: Sequence[str]) -> Iterator[Writer]:
+    with csv_sink(path, column_names(eyes)) as sink, in_blocks([sink], eyes) as write:
         yield write
 
 

@@ -1,4 +1,4 @@
-"""A video of the eyes with the pupil drawn on them, beside a map of where they look."""
+"""A video of the eyes with the pupil drawn on them, beside a map of where they look, under any scene video."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +12,9 @@ from gazeshift.errors import OutputError
 from gazeshift.outputs.gaze_table import Writer
 from gazeshift.outputs.video import video_writer
 from gazeshift.samples import EyeSample, Sample
+from gazeshift.sources.device import Device
 from gazeshift.sources.framing import prepare
+from gazeshift.sources.parts import ColourFrames
 from gazeshift.sources.recording import Recording
 from gazeshift.sources.stream import frame_period_s
 from gazeshift.storage.atomic import check_output
@@ -21,6 +23,7 @@ _BRAND = "gzsh"  # In the MP4's first box, where it tells an earlier overlay fro
 _HEIGHT_PX = 240
 _FIELD_WIDTH_PX = 320
 _PX_PER_DEG = 4
+_SCENE_FPS = 30
 _GREEN, _GREY, _WHITE = (90, 220, 90), (70, 70, 70), (255, 255, 255)
 
 
@@ -35,11 +38,21 @@ def overlay_writer(path: Path, recording: Recording, names: Mapping[str, str]) -
     """Yield a function to call with each of the recording's samples. `names` gives their name for each of its eyes."""
     widths_px = {eye: 2 * round(_HEIGHT_PX * recording.aspect(eye) / 2) for eye in recording.sizes_wh}
     size_wh = (sum(widths_px.values()) + _FIELD_WIDTH_PX, _HEIGHT_PX)
-    moments = recording.moments()
+    times_s, fps = recording.times_s, 1 / frame_period_s(recording.times_s)
+    is_shown, scene = np.ones(len(times_s), bool), None
+    if recording.device and np.isfinite(recording.device.scene_frames(times_s)).any():
+        scene = _Scene(recording.device, size_wh[0])
+        size_wh, fps = (size_wh[0], size_wh[1] + scene.size_wh[1]), min(fps, _SCENE_FPS)
+        # Eye cameras run several times as fast as the scene's, and large frames are slow to encode.
+        is_shown = np.diff(np.round((times_s - times_s[0]) * fps), prepend=-1) > 0
+    start_s = times_s[0] if recording.device else 0  # A device's eye video may begin minutes into the recording.
+    moments = recording.moments(np.flatnonzero(is_shown))
     trail: deque[tuple[int, int]] = deque(maxlen=15)
-    with video_writer(path, size_wh, 1 / frame_period_s(recording.times_s), _BRAND) as write_image:
+    with video_writer(path, size_wh, fps, _BRAND) as write_image:
 
         def write(sample: Sample) -> None:
+            if not is_shown[sample.frame]:
+                return
             frames, panels = next(moments).eyes, []
             for eye, width_px in widths_px.items():
                 panel, view = np.zeros((_HEIGHT_PX, width_px, 3), np.uint8), recording.framing.view(eye)
@@ -47,14 +60,37 @@ def overlay_writer(path: Path, recording: Recording, names: Mapping[str, str]) -
                     panel[:] = prepare(image, view, (width_px, _HEIGHT_PX))[..., None]
                     _draw_eye(panel, sample.eyes[names[eye]], _HEIGHT_PX / view.size_wh(recording.sizes_wh[eye])[1])
                 panels.append(panel)
-            write_image(np.hstack([*panels, _field(sample, trail)]), sample.time_s)
+            strip = np.hstack([*panels, _field(sample, trail)])
+            write_image(np.vstack([scene.draw(sample), strip]) if scene else strip, sample.time_s - start_s)
 
         yield write
 
 
+class _Scene:
+    """The scene video with a ring where the wearer looks."""
+
+    def __init__(self, device: Device, width_px: int) -> None:
+        full_wh = device.camera.size_wh if device.camera else (4, 3)
+        self.size_wh = (width_px, 2 * round(width_px * full_wh[1] / full_wh[0] / 2))
+        self._device, self._zoom = device, width_px / full_wh[0]
+        self._frames = ColourFrames(device.scene_parts, self.size_wh)
+
+    def draw(self, sample: Sample) -> np.ndarray:
+        number = self._device.scene_frames(np.array([sample.time_s]))[0]
+        image = None if np.isnan(number) else self._frames.get(int(number))
+        panel = np.full((*self.size_wh[::-1], 3), 40, np.uint8) if image is None else image.copy()
+        if sample.valid and self._device.camera:
+            point_px = self._device.camera.to_pixels(np.array([[sample.yaw_deg, sample.pitch_deg]]))[0] * self._zoom
+            if np.abs(point_px).max() < 2 * max(self.size_wh):  # Also rejects NaN.
+                for colour, thickness in (((0, 0, 0), 6), (_GREEN, 3)):  # The dark rim shows on any scene.
+                    cv2.circle(panel, (round(point_px[0]), round(point_px[1])), 16, colour, thickness, cv2.LINE_AA)
+        _label(panel, f"{sample.time_s:.2f} s" + ("  no scene video" if image is None else ""))
+        return panel
+
+
 def _label(panel: np.ndarray, text: str) -> None:
     panel[-22:] //= 3
-    cv2.putText(panel, text, (6, _HEIGHT_PX - 7), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA)
+    cv2.putText(panel, text, (6, len(panel) - 7), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA)
 
 
 def _draw_eye(panel: np.ndarray, eye: EyeSample, zoom: float) -> None:

@@ -1,11 +1,16 @@
 """Read a gaze table back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
 from gazeshift.errors import TableError
-from gazeshift.sources.table import TableSource, read_table
+from gazeshift.sources.extras import import_research
+from gazeshift.sources.table import Table, TableSource, read_table
+
+_COLUMNS = ("frame", "time_s", "yaw_deg", "pitch_deg", "valid")
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,24 @@ class Gaze:
         return self.angles_deg[np.maximum.accumulate(rows)]
 
 
+def _read_parquet(path: Path) -> Table:
+    parquet = import_research("pyarrow.parquet", f"Reading {path}")
+    try:
+        with path.open("rb") as file:
+            stored = parquet.ParquetFile(file).read(list(_COLUMNS))
+        return replace(read_table({name: stored[name].to_numpy() for name in _COLUMNS}, _COLUMNS), name=str(path))
+    except (ValueError, KeyError, OSError) as error:
+        raise TableError(f"{path} is not a whole Parquet table with the columns {', '.join(_COLUMNS)}.") from error
+
+
 def read_gaze(source: TableSource) -> Gaze:
-    table = read_table(source, ("frame", "time_s", "yaw_deg", "pitch_deg", "valid"))
+    if isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".parquet" and Path(source).is_file():
+        table = _read_parquet(Path(source))
+    else:
+        table = read_table(source, _COLUMNS)
     columns = table.columns
-    table.refuse(columns["frame"] != np.arange(len(table.lines)), "frame", "every frame from 0 needs a row, in order")
+    rule = "every frame from 0 needs a row, in order, as `track` writes them without --rate"
+    table.refuse(columns["frame"] != np.arange(len(table.lines)), "frame", rule)
     table.refuse(~(np.diff(columns["time_s"], prepend=-np.inf) >= 0), "time_s", "time must not fall")
     table.refuse(~np.isin(columns["valid"], (0, 1)), "valid", "it must be 1 or 0")
     valid = columns["valid"] == 1

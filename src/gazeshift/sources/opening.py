@@ -4,18 +4,24 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gazeshift.errors import RecordingError, SettingsError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.images import IMAGE_SUFFIXES, ArrayStream, ImageStream, image_files
-from gazeshift.sources.recording import ONE_EYE, Recording
+from gazeshift.sources.recording import ONE_EYE, OTHER_EYE, Recording
 from gazeshift.sources.stream import Stream
 from gazeshift.sources.video import VideoStream
 
+if TYPE_CHECKING:
+    from gazeshift.sources.device import Device
+
 Source = str | PathLike[str] | np.ndarray | Mapping[str, np.ndarray]
 VIDEO_SUFFIXES = {".avi", ".h264", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm", ".wmv"}
+OVERLAY_ENDING = ".overlay.mp4"
+_FEW_IMAGES = 5  # Fewer pictures than this are not a recording if there is anything else.
 
 
 def open_recording(source: Source, framing: Framing | None = None, fps: float | None = None) -> Recording:
@@ -32,8 +38,46 @@ def open_recording(source: Source, framing: Framing | None = None, fps: float | 
     path = Path(source)
     if not path.exists():
         raise RecordingError(f"{path} does not exist.")
-    parts = _eye_paths(path) if path.is_dir() else {ONE_EYE: path}
-    return Recording(str(path), {eye: _open_stream(part, fps) for eye, part in parts.items()}, framing)
+    if device := open_device(path):
+        return Recording(str(path), device.eye_streams(), framing, device)
+    return Recording(str(path), {eye: _open_stream(part, fps) for eye, part in _eye_paths(path).items()}, framing)
+
+
+def open_device(source: object) -> "Device | None":
+    """Return the device that recorded a folder, or None for any other source. No video is read yet."""
+    if not (isinstance(source, str | PathLike) and Path(source).is_dir()):
+        return None
+    from gazeshift.sources.neon import Neon  # A plain video opens faster without them.
+    from gazeshift.sources.pupil_core import PupilCore
+
+    return next((kind(Path(source)) for kind in (Neon, PupilCore) if kind.recorded(Path(source))), None)
+
+
+def find_recordings(path: Path, ignored: Path) -> list[Path]:
+    """Return the recordings in and below a folder, except those in `ignored`, or else the path itself."""
+
+    def search(folder: Path, above: frozenset[Path]) -> list[Path]:
+        try:
+            entries = _entries(folder)
+        except OSError:  # Opening it will tell the user why.
+            return [folder]
+        if open_device(folder) or any(_eye_entries(entries, eye) for eye in OTHER_EYE):
+            return [folder]
+        videos, seen = [*filter(_is_video, entries)], above | {folder.resolve()}
+        below = [one for p in entries if p.is_dir() and p.resolve() not in seen for one in search(p, seen)]
+        is_images = len(image_files(folder)) >= _FEW_IMAGES
+        if not below and (len(videos), is_images) in ((1, False), (0, True)):
+            return [folder]
+        return videos + below
+
+    return (path.is_dir() and search(path, frozenset([ignored.resolve()]))) or [path]
+
+
+def source_files(path: Path) -> list[Path]:
+    """Return the files that a recording's results depend on, without reading them."""
+    if device := open_device(path):
+        return device.files()
+    return [file for part in _eye_paths(path).values() for file in (image_files(part) if part.is_dir() else [part])]
 
 
 def as_sources(given: Source | Sequence[Source]) -> list[Source]:
@@ -56,12 +100,26 @@ def fingerprint(recording: Recording) -> str:
     return digest.hexdigest()
 
 
+def _entries(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.name[0] != "." and not p.name.endswith(OVERLAY_ENDING))
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES or path.suffix.lower() == ".npz"
+
+
+def _eye_entries(entries: list[Path], eye: str) -> list[Path]:
+    return [p for p in entries if p.stem.lower() == eye and (_is_video(p) or p.is_dir())]
+
+
 def _eye_paths(folder: Path) -> dict[str, Path]:
-    entries = sorted(p for p in folder.iterdir() if p.name[0] != ".")
-    videos = [p for p in entries if p.suffix.lower() in {*VIDEO_SUFFIXES, ".npz"}]
+    if not folder.is_dir():
+        return {ONE_EYE: folder}
+    entries = _entries(folder)
+    videos = [*filter(_is_video, entries)]
     paths: dict[str, Path] = {}
     for eye in ("left", "right"):
-        found = [p for p in entries if p.stem.lower() == eye and (p in videos or p.is_dir())]
+        found = _eye_entries(entries, eye)
         if len(found) > 1:
             raise RecordingError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one for the {eye} eye.")
         if found:
@@ -69,7 +127,7 @@ def _eye_paths(folder: Path) -> dict[str, Path]:
     if paths:
         return paths
     images = image_files(folder)
-    if len(videos) == 1 and len(images) < 5:  # A few pictures beside a video are not the recording.
+    if len(videos) == 1 and len(images) < _FEW_IMAGES:
         return {ONE_EYE: videos[0]}
     if videos:
         raise RecordingError(

@@ -2,13 +2,17 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from gazeshift.errors import RecordingError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import Frame, Stream, frame_period_s, nearest
+
+if TYPE_CHECKING:
+    from gazeshift.sources.device import Device
+    from gazeshift.sources.parts import JoinedStream
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +39,17 @@ def split_side_by_side(image: np.ndarray | None) -> dict[str, np.ndarray | None]
 
 
 class Recording:
-    """Frames follow the fastest camera, and the other eye joins with its frame nearest in time."""
+    """Frames follow the fastest camera, and the other eye joins with its frame nearest in time.
 
-    def __init__(self, name: str, streams: Mapping[str, Stream], framing: Framing) -> None:
+    A device's recording counts time from the device's start, and goes on with one eye while the other has a gap.
+    """
+
+    def __init__(
+        self, name: str, streams: Mapping[str, Stream], framing: Framing, device: "Device | None" = None
+    ) -> None:
         if framing.side_by_side and set(streams) == {ONE_EYE}:
             streams = {BOTH_EYES: streams[ONE_EYE]}
-        self.name, self.streams, self.framing = name, dict(streams), framing
+        self.name, self.streams, self.framing, self.device = name, dict(streams), framing, device
         self.sizes_wh: dict[str, tuple[int, int]] = {}
         for key, stream in streams.items():
             width, height = stream.facts.size_wh
@@ -57,9 +66,15 @@ class Recording:
         # Cameras of one nominal rate differ only by jitter, which must not decide the numbering.
         leader = next(key for key in sorted(facts) if periods_s[key] < 1.05 * min(periods_s.values()))
         clock_s = facts[leader].times_s
-        self.times_s = clock_s - min(one.times_s[0] for one in facts.values())
-        self.time_is_known = all(one.time_is_known for one in facts.values())
         self._numbers = {leader: np.arange(len(clock_s))}
+        for key in facts.keys() - {leader} if device else ():
+            other_s = facts[key].times_s
+            alone_s = other_s[np.abs(clock_s[nearest(clock_s, other_s)] - other_s) > 1.5 * periods_s[key]]
+            places = np.searchsorted(clock_s, alone_s)
+            clock_s = np.insert(clock_s, places, alone_s)
+            self._numbers[leader] = np.insert(self._numbers[leader], places, -1)
+        self.times_s = clock_s if device else clock_s - min(one.times_s[0] for one in facts.values())
+        self.time_is_known = all(one.time_is_known for one in facts.values())
         for key in facts.keys() - {leader}:
             numbers = nearest(facts[key].times_s, clock_s)
             in_step = np.abs(facts[key].times_s[numbers] - clock_s) < 0.75 * periods_s[key]
@@ -74,6 +89,14 @@ class Recording:
         """The width over the height of an eye's cropped and turned view."""
         width, height = self.framing.view(eye).size_wh(self.sizes_wh[eye])
         return width / height
+
+    def device_stamps(self, frames: np.ndarray) -> np.ndarray:
+        """Return these frames' stamps exactly as the device wrote them."""
+        stamps = None
+        for key, numbers in reversed(self._numbers.items()):  # The leading camera has the last word.
+            own = cast("JoinedStream", self.streams[key]).stamps[numbers[frames]]
+            stamps = own if stamps is None else np.where(numbers[frames] >= 0, own, stamps)
+        return np.asarray(stamps)
 
     def _eye(self, key: str) -> str:
         return OTHER_EYE.get(key, key) if self.framing.swap else key

@@ -1,14 +1,23 @@
 """Target tables: where the wearer was asked to look, and when."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gazeshift.errors import TableError
 from gazeshift.geometry import angle_between
+from gazeshift.sources.screen import Screen
 from gazeshift.sources.stream import frame_period_s, nearest
 from gazeshift.sources.table import Table, TableSource, read_table
 
+if TYPE_CHECKING:
+    from gazeshift.sources.device import Device
+
+OWN_GAZE = "neon"  # Another tracker's estimate is no truth, so scores against it are agreement.
+DEVICE_TARGETS = ("markers", "validation", OWN_GAZE)
+_ANGLES, _SCREEN_PX, _SCENE_PX = ("yaw_deg", "pitch_deg"), ("x_px", "y_px"), ("scene_x_px", "scene_y_px")
+_CELL_DEG = 4.0
 _GROUP_S = 0.5
 _MAX_PURSUIT_STEP_DEG = 3.0  # A longer step between rows is a jump to another target.
 _MAX_PURSUIT_GAP_S = 0.26
@@ -22,12 +31,13 @@ class Targets:
     times_s: np.ndarray
     angles_deg: np.ndarray  # (N, 2)
     groups: np.ndarray  # The name of the target that each row belongs to.
+    in_scene: bool = False  # The angles are relative to a scene camera's axis.
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def __getitem__(self, rows: np.ndarray) -> "Targets":
-        return Targets(self.frames[rows], self.times_s[rows], self.angles_deg[rows], self.groups[rows])
+        return Targets(self.frames[rows], self.times_s[rows], self.angles_deg[rows], self.groups[rows], self.in_scene)
 
     def thinned(self, most_rows: int) -> "Targets":
         """Keep every n-th row of each target, so that a brief target is not lost among long ones."""
@@ -35,6 +45,19 @@ class Targets:
         place_in_group = np.arange(len(self)) - np.searchsorted(self.groups[order], self.groups[order])
         kept = np.sort(order[place_in_group % -(-len(self) // most_rows) == 0])
         return self[kept[:: len(kept) // (2 * most_rows) + 1]]
+
+    def spread(self, most_groups: int) -> "Targets":
+        """Keep the steadiest targets of each part of the field, where there are far more than a fit needs."""
+        _, group, counts = np.unique(self.groups, return_inverse=True, return_counts=True)
+        if len(counts) <= most_groups:
+            return self
+        means_deg = np.stack([np.bincount(group, axis) / counts for axis in self.angles_deg.T], axis=1)
+        wander_deg = np.bincount(group, angle_between(self.angles_deg, means_deg[group])) / counts
+        cells = np.unique(means_deg // _CELL_DEG, axis=0, return_inverse=True)[1].ravel()
+        is_poor = (counts < np.median(counts) / 2) | (wander_deg > _CELL_DEG / 2)
+        order = np.lexsort((wander_deg, is_poor, cells))
+        place_in_cell = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+        return self[np.isin(group, order[np.lexsort((wander_deg[order], place_in_cell, is_poor[order]))][:most_groups])]
 
     def continues(self) -> np.ndarray:
         """Say of each row but the first whether it follows on from the one before, with no jump or pause."""
@@ -50,13 +73,20 @@ def _continues(times_s: np.ndarray, angles_deg: np.ndarray) -> np.ndarray:
     return (np.diff(times_s) < _MAX_PURSUIT_GAP_S) & (steps_deg < _MAX_PURSUIT_STEP_DEG)
 
 
-def read_targets(source: TableSource, times_s: np.ndarray, *, time_is_known: bool = True) -> Targets:
-    """Read a target table and place its rows on the frames of a recording that has these times."""
-    table = read_table(source, ("yaw_deg", "pitch_deg"), ("frame", "time_s", "start_s", "end_s"), text=("target",))
-    columns = table.columns
-    for name, limit_deg in (("yaw_deg", 90), ("pitch_deg", 90)):
-        table.refuse(~(np.abs(columns[name]) <= limit_deg), name, f"it must be degrees within ±{limit_deg}, not pixels")
+def read_targets(
+    source: TableSource,
+    times_s: np.ndarray,
+    *,
+    time_is_known: bool = True,
+    screen: Screen | None = None,
+    device: "Device | None" = None,
+) -> Targets:
+    """Read a target table and place its rows on the frames of a recording that has these times.
 
+    With `screen` the table is in its pixels. With `device` it may be in the scene camera's.
+    """
+    table, angles_deg = _read_angles(source, screen, device)
+    columns = table.columns
     if "frame" in columns:
         frames = columns["frame"]
         inside = (frames >= 0) & (frames < len(times_s)) & (frames == np.round(frames))
@@ -71,7 +101,6 @@ def read_targets(source: TableSource, times_s: np.ndarray, *, time_is_known: boo
     else:
         frames, rows = _frames_at_times(table, times_s)
 
-    angles_deg = np.stack([columns["yaw_deg"], columns["pitch_deg"]], axis=1)
     frames, first, same_frame = np.unique(frames, return_index=True, return_inverse=True)
     clash = np.flatnonzero((angles_deg[rows] != angles_deg[rows[first]][same_frame]).any(axis=1))
     if len(clash):
@@ -83,7 +112,50 @@ def read_targets(source: TableSource, times_s: np.ndarray, *, time_is_known: boo
     groups = _groups(times_s[frames], angles_deg[rows])
     if "target" in columns:
         groups = np.where(columns["target"][rows] == "", groups, columns["target"][rows])
-    return Targets(frames, times_s[frames], angles_deg[rows], groups)
+    return Targets(frames, times_s[frames], angles_deg[rows], groups, _SCENE_PX[0] in columns)
+
+
+def _read_angles(source: TableSource, screen: Screen | None, device: "Device | None") -> tuple[Table, np.ndarray]:
+    table, names = _read_any_unit(source, [_SCREEN_PX] if screen else [_ANGLES, _SCENE_PX, _SCREEN_PX])
+    points = np.stack([table.columns[name] for name in names], axis=1)
+    if names == _ANGLES:
+        for name, column in zip(names, points.T, strict=True):
+            table.refuse(~(np.abs(column) <= 90), name, "it must be degrees within ±90, not pixels")
+        return table, points
+    if screen is not None:
+        size_px, to_angles = screen.size_px, screen.to_angles
+    elif names == _SCREEN_PX:
+        raise TableError(f"{table.name} is in screen pixels. Give --screen-px, --screen-cm and --distance-cm.")
+    elif device is None or device.camera is None:
+        raise TableError(f"{table.name} is in scene pixels, which need a recording with a calibrated scene camera.")
+    else:
+        size_px, to_angles = device.camera.size_wh, device.camera.to_angles
+    for name, column, side_px in zip(names, points.T, size_px, strict=True):
+        rule = f"it must lie between 0 and {side_px:g}, counted from the top left corner"
+        table.refuse(~((column >= 0) & (column <= side_px)), name, rule)
+    if 0 < points.max() <= 1:
+        raise TableError(f"{table.name} has no {names[0]} or {names[1]} above 1. Give pixels, not shares of the side.")
+    return table, to_angles(points).round(3)
+
+
+def _read_any_unit(source: TableSource, choices: list[tuple[str, str]]) -> tuple[Table, tuple[str, str]]:
+    """Read the first pair of columns that the table has. If it has none, the complaint is about the first."""
+
+    def read(names: tuple[str, str]) -> tuple[Table, tuple[str, str]]:
+        return read_table(source, names, ("frame", "time_s", "start_s", "end_s"), text=("target",)), names
+
+    def lacks_columns(error: TableError, names: tuple[str, str]) -> bool:
+        return any(f"{words} {name}" in str(error) for words in ("no header row with", "no column") for name in names)
+
+    complaints = []
+    for names in choices:
+        try:
+            return read(names)
+        except TableError as error:
+            if not lacks_columns(error, names):
+                raise
+            complaints.append(error)
+    raise complaints[0]
 
 
 def _refuse_outside(table: Table, column: str, times_s: np.ndarray) -> None:
@@ -115,6 +187,12 @@ def _frames_in_spans(table: Table, times_s: np.ndarray) -> tuple[np.ndarray, np.
     return frames, np.repeat(np.arange(len(starts)), ends - starts)
 
 
+def half_seconds(times_s: np.ndarray) -> np.ndarray:
+    """Name each time after the half second that it falls in."""
+    starts_s, places = np.unique(times_s // _GROUP_S * _GROUP_S, return_inverse=True)
+    return np.array([f"{start_s:.1f} s" for start_s in starts_s], str)[places]
+
+
 def _groups(times_s: np.ndarray, angles_deg: np.ndarray) -> np.ndarray:
     """Name still targets by their angles and moving ones by their half second."""
     changes = np.r_[True, (angles_deg[1:] != angles_deg[:-1]).any(axis=1)]
@@ -124,7 +202,7 @@ def _groups(times_s: np.ndarray, angles_deg: np.ndarray) -> np.ndarray:
     brief = times_s[ends - 1] - times_s[starts] < _MAX_PURSUIT_GAP_S
     is_moving = brief & (glides[starts] | glides[ends])
     names = [
-        f"{times_s[start] // _GROUP_S * _GROUP_S:.1f} s" if moving else "({:g}°, {:g}°)".format(*angles_deg[start] + 0)
-        for start, moving in zip(starts, is_moving, strict=True)
+        when if moving else "({:g}°, {:g}°)".format(*angles_deg[start] + 0)
+        for start, when, moving in zip(starts, half_seconds(times_s[starts]), is_moving, strict=True)
     ]
     return np.repeat(names, ends - starts)

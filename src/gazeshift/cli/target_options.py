@@ -1,0 +1,40 @@
+"""Options that say how to read targets."""
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from gazeshift.errors import SettingsError
+
+if TYPE_CHECKING:
+    from gazeshift.sources.screen import Screen
+
+TARGETS_METAVAR = "FILE|markers|validation|neon"
+ScreenPx = Annotated[str | None, Option(metavar="WxH", help="For targets in x_px and y_px: the screen's resolution,")]
+ScreenCm = Annotated[str | None, Option(metavar="WxH", help="the size of its picture,")]
+DistanceCm = Annotated[float | None, Option(help="and how far the eyes are from its middle.")]
+Between = Annotated[str | None, Option(metavar="START,END", help="Use only the targets between these seconds.")]
+
+
+def _pair(option: str, text: str, separators: str, example: str) -> tuple[float, float]:
+    try:
+        first, second = (float(part.replace(",", ".")) for part in re.split(f"[{separators}]", text))
+    except ValueError:
+        raise SettingsError(f"{option} takes two numbers like {example}, got {text!r}.") from None
+    return first, second
+
+
+def screen_from(size_px: str | None, size_cm: str | None, distance_cm: float | None) -> "Screen | None":
+    if size_px is None and size_cm is None and distance_cm is None:
+        return None
+    if size_px is None or size_cm is None or distance_cm is None:
+        raise SettingsError("Targets in screen pixels need all of --screen-px, --screen-cm and --distance-cm.")
+    from gazeshift.sources.screen import Screen
+
+    sizes = _pair("--screen-px", size_px, "xX×", "1920x1080"), _pair("--screen-cm", size_cm, "xX×", "53.1x29.9")
+    return Screen(*sizes, distance_cm)
+
+
+def span_from(between: str | None) -> tuple[float, float] | None:
+    return None if between is None else _pair("--between", between, ",", "0,30")
