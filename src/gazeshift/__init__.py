@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from gazeshift.api.embed import embed as embed
     from gazeshift.api.evaluate import evaluate as evaluate
     from gazeshift.api.export import export as export
+    from gazeshift.api.live import cameras as cameras
+    from gazeshift.api.live import live as live
     from gazeshift.api.simulate import simulate as simulate
     from gazeshift.api.track import track as track
     from gazeshift.api.train import clear_cache as clear_cache
@@ -26,17 +28,23 @@ _HOMES = {
     "Tracker": "tracking.tracker",
     "View": "sources.framing",
     "calibrate": "api.calibrate",
+    "cameras": "api.live",
     "clear_cache": "api.train",
     "demo": "api.demo",
     "embed": "api.embed",
     "evaluate": "api.evaluate",
     "export": "api.export",
+    "live": "api.live",
     "recentre": "api.calibrate",
     "simulate": "api.simulate",
     "track": "api.track",
     "train": "api.train",
 }
 __all__ = list(_HOMES)
+
+# A subpackage takes its name here on its first import. Importing this empty one now leaves the name to the function.
+import_module(f"{__name__}.live")
+globals().pop("live", None)
 
 
 def __getattr__(name: str) -> Any:

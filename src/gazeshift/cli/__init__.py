@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from gazeshift.cli import calibrate, encoder, evaluate, simulate, track, train
+from gazeshift.cli import calibrate, encoder, evaluate, live, simulate, track, train
 from gazeshift.errors import GazeShiftError
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -17,6 +17,8 @@ for command in (
     calibrate.calibrate,
     track.track,
     evaluate.evaluate,
+    live.live,
+    live.cameras,
     encoder.embed,
     encoder.export,
     train.clear_cache,

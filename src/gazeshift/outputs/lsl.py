@@ -1,0 +1,61 @@
+"""Unfiltered samples as a Lab Streaming Layer stream."""
+
+import socket
+import time
+
+from gazeshift.errors import SettingsError
+from gazeshift.samples import Sample
+from gazeshift.sources.recording import OTHER_EYE
+
+# Each field's type and unit. LSL has no agreed type for angles, so their units state the signs.
+_GAZE_CHANNELS = {
+    "yaw_deg": ("Yaw", "degrees, positive to the wearer's right"),
+    "pitch_deg": ("Pitch", "degrees, positive up"),
+    "valid": ("Valid", "boolean"),
+    "confidence": ("Confidence", "normalized"),
+}
+_EYE_CHANNELS = _GAZE_CHANNELS | {
+    "openness": ("Openness", "normalized"),
+    "blink": ("Blink", "boolean"),
+    "pupil_diameter_px": ("Diameter", "pixels"),
+    "frame": ("Frame", "count"),
+}
+_ABSENT = [{"openness": -1, "frame": -1}.get(name, 0) for name in _EYE_CHANNELS]
+_BUFFERED_HUNDREDS = 100  # Of samples, kept for a reader that falls behind.
+
+
+class LslOutlet:
+    def __init__(self, name: str, origin_s: float) -> None:
+        """`origin_s` is when a sample's `time_s` is 0, on `time.perf_counter`."""
+        try:
+            import pylsl
+        except ImportError:
+            raise SettingsError('--lsl needs pylsl. In the project\'s folder, run: pip install ".[lsl]"') from None
+        except RuntimeError:
+            raise SettingsError("--lsl needs the library liblsl. Install it, and name it in PYLSL_LIB.") from None
+        if not name:
+            raise SettingsError("--lsl-name must not be empty.")
+        channels = {field: ("both", *facts) for field, facts in _GAZE_CHANNELS.items()}
+        channels |= {f"{eye}_{field}": (eye, *facts) for eye in OTHER_EYE for field, facts in _EYE_CHANNELS.items()}
+        # With a lasting source id, a recorder picks the stream up again after a restart.
+        source_id = f"{name}@{socket.gethostname()}"
+        info = pylsl.StreamInfo(name, "Gaze", len(channels), pylsl.IRREGULAR_RATE, pylsl.cf_double64, source_id)
+        described = info.desc().append_child("channels")
+        for label, (eye, kind, unit) in channels.items():
+            channel = described.append_child("channel")
+            for key, value in {"label": label, "eye": eye, "type": kind, "unit": unit}.items():
+                channel.append_child_value(key, value)
+        self.name = f"LSL stream {name}"
+        self._outlet = pylsl.StreamOutlet(info, max_buffered=_BUFFERED_HUNDREDS)
+        self._local_clock, self._origin_s = pylsl.local_clock, origin_s
+
+    def send(self, sample: Sample) -> None:
+        values = [getattr(sample, name) or 0 for name in _GAZE_CHANNELS]
+        for side in OTHER_EYE:
+            eye = sample.eyes.get(side)
+            values += _ABSENT if eye is None else [getattr(eye, name) or 0 for name in _EYE_CHANNELS]
+        age_s = time.perf_counter() - self._origin_s - sample.time_s
+        self._outlet.push_sample(values, self._local_clock() - age_s)
+
+    def close(self) -> None:
+        del self._outlet  # pylsl has no other way to end a stream.

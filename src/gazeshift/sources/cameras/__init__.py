@@ -1,0 +1,1 @@
+"""Cameras that deliver frames as they happen."""

@@ -1,0 +1,37 @@
+"""OpenIris over a serial port."""
+
+import re
+import sys
+from collections.abc import Generator
+
+import serial
+from serial.tools.list_ports import comports
+
+from gazeshift.sources.cameras.jpeg import JpegSplitter
+from gazeshift.sources.cameras.shot import Shot
+
+_BAUD = 115_200 if sys.platform == "darwin" else 3_000_000
+_HEADER = re.compile(rb"\xff\xa0\xff\xa1..", re.DOTALL)
+
+
+def serial_splitter() -> JpegSplitter:
+    return JpegSplitter(_HEADER, lambda header: (int.from_bytes(header[-2:], "little"), None))
+
+
+def serial_ports() -> dict[str, str]:
+    """Return each port's description by its name."""
+    return {port.device: port.description for port in sorted(comports())}
+
+
+def serial_shots(name: str) -> Generator[list[Shot], None, None]:
+    """A silent port stays open: opening it again can restart a board that is still booting."""
+    port = serial.Serial(baudrate=_BAUD, timeout=0.2)
+    # These lines are wired to an ESP32's reset and boot pins, so they must be off before the port opens.
+    port.dtr = port.rts = False
+    port.port = name
+    with port:
+        if sys.platform == "win32":
+            port.set_buffer_size(rx_size=65536)  # The default holds less than one frame.
+        splitter = serial_splitter()
+        while True:
+            yield splitter.feed(port.read(port.in_waiting or 1))
