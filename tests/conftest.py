@@ -73,3 +73,16 @@ def sample_data():
     if not folder.is_dir():
         pytest.skip("the real sample recordings are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def truth(recording):
+    return np.genfromtxt(recording / "truth.csv", delimiter=",", names=True)
+
+
+@pytest.fixture(scope="session")
+def wearer():
+    """The person in `recording`."""
+    from gazeshift.simulator.wearer import Wearer
+
+    return Wearer(seed=3)

@@ -24,6 +24,7 @@ from gazeshift.storage.profile import (
 if TYPE_CHECKING:
     from gazeshift.calibration.eye import EyeCalibration
 
+_MEASURABLE = 0.85  # The share of the pupil that must show for its size to be given.
 _HALF_CONFIDENCE_DEG = 3.0
 _FAR_ERROR_DEG = 3.0  # One bend's width from the nearest target.
 _MISMATCH_ERROR_DEG = 12.0  # For a face that is nothing like the calibrated one.
@@ -94,12 +95,13 @@ def _eye_values(
         )
         valid = pupil_seen
         confidence = valid / (1 + variance / _HALF_CONFIDENCE_DEG**2)
+    diameter_px = state_column(states, "pupil_diameter") * (np.sqrt(view_wh[0] * view_wh[1]) / 2)
     return {
         "gaze_deg": gaze_deg,
         "valid": valid,
         "confidence": confidence,
         "openness": state_column(states, "openness"),
-        "pupil_diameter_px": state_column(states, "pupil_diameter") * (np.sqrt(view_wh[0] * view_wh[1]) / 2),
+        "pupil_diameter_px": diameter_px * (state_column(states, "pupil_visible") > _MEASURABLE).astype(np.float32),
         "pupil_seen": pupil_seen,
         "pupil": points[..., :2],
         "match": match,

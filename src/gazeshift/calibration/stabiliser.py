@@ -5,9 +5,9 @@ parts, and the keypoints are moved back by the same amount. The alignment is Luc
 squares: changes that gaze or lighting can cause count as noise.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import cv2
 import numpy as np
@@ -16,70 +16,65 @@ from gazeshift.calibration.degrade import degrade
 from gazeshift.geometry import from_pixels
 from gazeshift.storage.graph_builder import Array, Graph
 
-_WIDTH, _HEIGHT = 64, 48
-_MAX_FRAMES = 200
-O: Any = dict(  # noqa
-    n=900,
-    m=2,
-    d=0.05,
-    floor=0.1,
-    sv=3,
-    pw=1.5,
-    lam=3,
-    sc=1.5,
-    it=2,
-    near=9,
-    aff=0.0,
-    tau=0.012,
-    eps=0.1,
-    s1=0.6,
-    s2=2.5,
-    zoom=0,
-)
+_WIDTH, _HEIGHT = 64, 48  # Pixels here are those of this small picture.
+_FRAMES = 150
+_STEPS = ((2.5, 450), (1.0, 450), (0.4, 700))  # The reach in pixels of each step, and the points that it compares.
+_STILL_IRISES = 0.012  # Skin moves this much by itself, so a smaller motion is not taken for slip.
+_LIGHT_WEIGHT = 0.15  # `degrade` is harsher than a usual day.
+_SHRINKAGE = 2.0  # A few targets show only some of what gaze can do to the picture.
+_TURN_PRIOR = 0.25  # Zoom and roll are small, and hard to tell from a shift while far from aligned.
 
 
 @cache
-def _blur(size: int, sigma: float, source_size: int | None = None) -> np.ndarray:
-    """Return a matrix that blurs, and shrinks from `source_size`. ONNX Runtime multiplies faster than it convolves."""
-    source_size = source_size or size
-    offsets = ((np.arange(source_size) + 0.5) * size / source_size - 0.5) - np.arange(size)[:, None]
-    weights = np.exp(-0.5 * (offsets / sigma) ** 2)
+def _blur(size: int, source_size: int, sigma_px: float) -> np.ndarray:
+    """Return a matrix that blurs and resizes one axis. ONNX Runtime multiplies faster than it convolves."""
+    offsets = (np.arange(source_size) + 0.5) - (np.arange(size)[:, None] + 0.5) * source_size / size
+    weights = np.exp(-0.5 * (offsets / sigma_px) ** 2)
     weights[weights < 1e-6] = 0  # Denormal numbers are slow.
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def detail(images: Array, input_wh: tuple[int, int]) -> Array:
-    """Turn (N, 1, H, W) float images into their small, contrast-normalised detail, which lighting barely changes."""
-    small = _blur(_HEIGHT, O["s1"], input_wh[1]) @ (images @ _blur(_WIDTH, O["s1"], input_wh[0]).T)
-    band = small - _blur(_HEIGHT, O["s2"]) @ (small @ _blur(_WIDTH, O["s2"]).T)
-    energy = _blur(_HEIGHT, 5) @ (np.square(band) @ _blur(_WIDTH, 5).T)
-    return band / np.sqrt(energy + (O["eps"] * energy.mean(axis=(2, 3), keepdims=True) + 0.01))
+def _detail(small: Array) -> Array:
+    """Return the contrast-normalised detail of (N, 1, 48, 64) images, which lighting barely changes."""
+    rows, columns = _HEIGHT // 4, _WIDTH // 4  # Smooth maps are cheaper at a quarter of the size.
+
+    def shrunk(maps: Array, sigma_px: float) -> Array:
+        return _blur(rows, _HEIGHT, sigma_px) @ maps @ _blur(columns, _WIDTH, sigma_px).T
+
+    def enlarged(maps: Array) -> Array:
+        return _blur(_HEIGHT, rows, 0.6) @ (maps @ _blur(_WIDTH, columns, 0.6).T)
+
+    band = small - enlarged(shrunk(small, 2.4))
+    energy = shrunk(np.square(band), 4.5)
+    return band * enlarged(1 / np.sqrt(energy + (0.25 * energy.mean(axis=(2, 3), keepdims=True) + 0.01)))
+
+
+@dataclass(frozen=True)
+class Step:
+    points: np.ndarray  # (P, 3): x, y, 1 of the places that are compared.
+    template: np.ndarray  # (P,)
+    estimator: np.ndarray  # (P, 6): from differences to a correction of the pose.
 
 
 @dataclass(frozen=True)
 class Stabiliser:
     """A pose is six numbers, the rows of a (3, 2) matrix: [x, y, 1] @ pose is how far that point has moved."""
 
-    input_wh: tuple[int, int]
-    points: np.ndarray  # (P, 3): x, y, 1 of the places that are compared.
-    template: np.ndarray  # (P,)
-    steps: list[np.ndarray]  # Each (P, 6): from differences to a correction of the pose.
-    eye_point: np.ndarray  # (3,)
-    still_below: float  # Skin moves this much by itself, so a smaller motion is not taken for slip.
+    steps: list[Step]
+    to_eye_motion: np.ndarray  # (6, 2): from a pose to the motion at the eye, where 1 is the least that counts.
 
     def measure(self, graph: Graph, images: Array, start_pose: Array) -> tuple[Array, Array]:
-        """Return the poses (N, 6) of (N, 1, H, W) images, and how well each matches the template (N, 1), up to 1."""
-        features = detail(images, self.input_wh)
-        moves = np.kron(self.points.T, np.eye(2))  # (6, 2P)
-        change = 0 * features.mean(axis=(2, 3))
+        """Return the poses (N, 6) of (N, 1, 96, 128) images, and how well each matches the face (N, 1), up to 1."""
+        features = _detail(graph.op("AveragePool", images, kernel_shape=[2, 2], strides=[2, 2]))
+        change = features[..., :1].reshape(-1, _HEIGHT) @ np.zeros((_HEIGHT, 6))
         for step in self.steps:
-            grid = ((change + start_pose) @ moves + self.points[:, :2].ravel()).reshape(-1, 1, len(self.points), 2)
-            seen = graph.op("GridSample", features, grid, padding_mode="border").reshape(-1, len(self.points))
-            change = change - (seen @ step - self.template @ step)
+            moves, count = np.kron(step.points.T, np.eye(2)), len(step.points)  # (6, 2P)
+            grid = (change @ moves + (start_pose @ moves + step.points[:, :2].ravel())).reshape(-1, 1, count, 2)
+            seen = graph.op("GridSample", features, grid, padding_mode="border").reshape(-1, count)
+            change = change + (seen @ -step.estimator + step.template @ step.estimator)
         norms = np.sqrt(np.square(seen).sum(axis=1, keepdims=True) + 1e-6)
-        match = seen @ (self.template / np.linalg.norm(self.template))[:, None] / norms
-        at_eye = change @ (np.kron(self.eye_point[:, None], np.eye(2)) / self.still_below)
-        size = np.square(np.square(at_eye).sum(axis=1, keepdims=True))
+        match = seen @ (step.template / np.linalg.norm(step.template))[:, None] / norms
+        size = np.square(np.square(change @ self.to_eye_motion).sum(axis=1, keepdims=True))
         # An alignment that has not found the face is worse than none.
         trust = ((match - 0.3) / 0.15).clip(0, 1)
         return start_pose + change * (trust * size / (size + 1)), match
@@ -94,50 +89,64 @@ def steadied(embeddings: Array, poses: Array, keypoints: int) -> Array:
 
 def fit_stabiliser(images: np.ndarray, scale: np.ndarray, pupil: np.ndarray, iris_diameter: float) -> Stabiliser:
     """Learn from (N, H, W) frames of one wearing. `pupil` is its usual place and `scale` the `even_scale`."""
-    input_wh = (images.shape[2], images.shape[1])
-    images = images[np.linspace(0, len(images) - 1, _MAX_FRAMES).round().astype(int)]
     rng = np.random.default_rng(0)
-    degraded = np.stack([degrade(image, rng) for image in images])
-    plain, changed = (detail(x[:, None].astype(np.float32), input_wh)[:, 0] for x in (images, degraded))
-    template = plain.mean(axis=0)
-    by_gaze, by_light = plain - template, (changed - plain) * O["d"] ** 0.5
-
-    variance = cv2.GaussianBlur(by_gaze.var(axis=0), (0, 0), O["sv"])
-    usual = variance.mean() + 1e-4
-    variance = (variance + by_light.var(axis=0) + O["floor"] * usual) ** O["pw"]
+    template, changes = _changes(images[np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)], rng)
     places = from_pixels(np.dstack(np.meshgrid(np.arange(_WIDTH), np.arange(_HEIGHT))), (_WIDTH, _HEIGHT))
-    # Skin far from the eye lies at another depth, and so shifts by another amount.
-    nearness = 1 / (1 + np.square((places - pupil) * scale).sum(axis=2) / (O["near"] * iris_diameter) ** 2)
-    margin = np.minimum(*((1 - np.abs(places)) * (_WIDTH / 2, _HEIGHT / 2)).transpose(2, 0, 1))
-    weights = np.sqrt(variance.mean() / variance / usual) * nearness * (margin / O["m"] - 0.75).clip(0, 1)
-
-    def slopes(sigma: float) -> np.ndarray:
-        down, across = np.gradient(cv2.GaussianBlur(template, (0, 0), sigma))
-        return np.dstack([across * _WIDTH / 2, down * _HEIGHT / 2])
-
-    worth = cv2.GaussianBlur(np.square(slopes(0.8)).sum(axis=2), (0, 0), 0.7) * weights**2
-    chosen = np.unravel_index(np.sort(np.argsort(-worth.ravel())[: O["n"]]), worth.shape)
-    points, weights = np.c_[places[chosen], np.ones(O["n"])], weights[chosen]
-    nuisance = np.r_[by_gaze, by_light][:, *chosen] * weights / np.sqrt(2 * len(images))
-    covariance = nuisance.T @ nuisance + O["lam"] * np.eye(O["n"])
+    by_gaze, *by_others = changes.var(axis=1)
+    variance = cv2.GaussianBlur(by_gaze, (0, 0), 3) + sum(by_others) + 0.1 * by_gaze.mean() + 1e-4
+    margin_px = ((1 - np.abs(places)) * (_WIDTH / 2, _HEIGHT / 2)).min(axis=2)
+    weights = (margin_px / 1.3 - 0.75).clip(0, 1) / np.sqrt(variance)
     motions = _motions(scale, pupil)
 
-    def step(sigma: float) -> np.ndarray:
-        effects = (points[:, :, None] * slopes(sigma)[chosen][:, None]).reshape(-1, 6) @ motions.T * weights[:, None]
-        whitened = np.linalg.solve(covariance, effects)
-        information = effects.T @ whitened
-        prior = np.diag([1e-6, 1e-6, O["zoom"], O["zoom"], O["aff"] or 1e6, O["aff"] or 1e6]) * information[
-            :2, :2
-        ].trace() + 1e-9 * np.eye(6)
-        return weights[:, None] * whitened @ np.linalg.solve(information + prior, motions)
+    def step(reach_px: float, count: int) -> Step:
+        """Return the best linear estimator of a motion of about this size."""
+        down, across = np.gradient(cv2.GaussianBlur(template, (0, 0), reach_px))
+        worth = cv2.GaussianBlur(across**2 + down**2, (0, 0), 1) * weights**2
+        worth *= np.indices(worth.shape).sum(axis=0) % 2  # Neighbours would tell little more.
+        rows, columns = np.unravel_index(np.sort(np.argsort(-worth.ravel())[:count]), worth.shape)
+        points, weight = np.c_[places[rows, columns], np.ones(count)], weights[rows, columns, None]
+        slope, shifts_px = np.c_[across[rows, columns], down[rows, columns]], rng.normal(0, reach_px, (_FRAMES, 2))
 
-    steps = [step(O["sc"]), *[step(0.3)] * O["it"]]
-    return Stabiliser(input_wh, points, template[chosen], steps, np.r_[pupil, 1], O["tau"] * iris_diameter)
+        moved = _shifted(np.broadcast_to(template, changes.shape[1:]), shifts_px) - template
+        by_curvature = moved[:, rows, columns] + shifts_px @ slope.T
+        noise = weight * np.vstack([*changes[..., rows, columns], by_curvature]).T / np.sqrt(_FRAMES)
+        per_pose = (points[:, :, None] * slope[:, None] * (_WIDTH / 2, _HEIGHT / 2)).reshape(-1, 6)
+        effects = weight * per_pose @ motions.T
+        whitened = np.linalg.solve(noise @ noise.T + _SHRINKAGE * np.eye(count), effects)
+        information = effects.T @ whitened
+        prior = np.diag([0, 0, 1, 1]) * _TURN_PRIOR * reach_px**2 * information[:2, :2].trace() + 1e-6 * np.eye(4)
+        return Step(points, template[rows, columns], weight * whitened @ np.linalg.solve(information + prior, motions))
+
+    to_eye_motion = np.kron(np.r_[pupil, 1][:, None], np.diag(scale)) / (_STILL_IRISES * iris_diameter)
+    return Stabiliser([step(*settings) for settings in _STEPS], to_eye_motion)
+
+
+def _changes(images: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean detail, and samples (3, N, h, w) of how gaze, lighting and the picture's borders change it."""
+    input_wh = (images.shape[2], images.shape[1])
+
+    def details(frames: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        small = [cv2.resize(frame.astype(np.float32), (_WIDTH, _HEIGHT)) for frame in frames]
+        return _detail(np.array(small)[:, None])[:, 0]
+
+    plain = details(images)
+    template = plain.mean(axis=0)
+    by_light = details([degrade(image, rng) for image in images]) - plain
+    slips_px = rng.normal(0, 2, (len(images), 2)).round()
+    slipped = details(_shifted(images, slips_px * np.divide(input_wh, (_WIDTH, _HEIGHT))))
+    return template, np.stack([plain - template, _LIGHT_WEIGHT * by_light, _shifted(slipped, -slips_px) - plain])
+
+
+def _shifted(images: np.ndarray, shifts_px: np.ndarray) -> np.ndarray:
+    return np.array(
+        [
+            cv2.warpAffine(image, np.c_[np.eye(2), shift_px], image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+            for image, shift_px in zip(images, shifts_px, strict=True)
+        ]
+    )
 
 
 def _motions(scale: np.ndarray, pupil: np.ndarray) -> np.ndarray:
-    """Return the poses (6, 6) of two shifts, then a zoom, a roll and two shears about the eye."""
-    linears = (
-        np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[1, 0], [0, -1]], [[0, 1], [1, 0]]]) * scale[:, None] / scale
-    )
-    return np.r_[np.eye(6)[4:], np.c_[linears.reshape(4, 4), -pupil @ linears]]
+    """Return the poses (4, 6) of two shifts, then of a zoom and a roll about the eye."""
+    linears = np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]]]) * scale[:, None] / scale
+    return np.r_[np.eye(6)[4:], np.c_[linears.reshape(2, 4), -pupil @ linears]]

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from gazeshift.networks.layers import conv_block
 
+_EXPANSION = 3  # The paper leaves it open; this one gives its gaze encoder the stated size.
+
 
 class InvertedResidual(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, stride: int, expansion: int) -> None:
@@ -30,7 +32,7 @@ def trunk(channels: Sequence[int], repeats: int) -> nn.Sequential:
     """Return a stride-2 convolution, then one stride-2 stage of `repeats` blocks for each of `channels`."""
     layers = [conv_block(1, channels[0], 3, 2)]
     for stage, (before, after) in enumerate(zip([channels[0], *channels], channels, strict=False)):
-        expansion = 2 if stage else 1
+        expansion = _EXPANSION if stage else 1
         layers.append(InvertedResidual(before, after, 2, expansion))
         layers += [InvertedResidual(after, after, 1, expansion) for _ in range(repeats - 1)]
     return nn.Sequential(*layers)

@@ -168,7 +168,9 @@ class Tracker:
         if valid:
             self._watch_fit(eye, match)
         width, height = self._views_wh[eye]
-        pupil = (diameter_px, ((x + 1) * width - 1) / 2, ((y + 1) * height - 1) / 2) if pupil_seen else (None,) * 3
+        pupil = (
+            (diameter_px or None, ((x + 1) * width - 1) / 2, ((y + 1) * height - 1) / 2) if pupil_seen else (None,) * 3
+        )
         return EyeSample(frame, *_gaze(yaw_deg, pitch_deg, valid, confidence), openness, self._blinking[eye], *pupil)
 
     def _watch_fit(self, eye: str, match: float) -> None:
