@@ -45,6 +45,7 @@ def test_a_table_as_people_save_it_gives_the_same_targets(tmp_path, text):
         ("frame,yaw_deg,pitch_deg\n1,640,360\n", "not pixels"),
         ("frame,yaw_deg,pitch_deg\n1,,3\n", "yaw_deg is empty"),
         ("frame,yaw_deg,pitch_deg\n1,left,3\n", "'left'"),
+        ("frame,yaw_deg,pitch_deg\n# a comment\n#REF!,1,3\n", "line 3.*#REF!"),
         ("frame,yaw_deg,pitch_deg\n1,1,5,2,5\n", "decimal commas"),
         ("frame;yaw_deg;pitch_deg\n1.000;1;2\n", "ambiguous"),
         ("frame,yaw_deg,pitch_deg\n1,1,2\n1,5,2\n", "lines 2 and 3"),

@@ -30,8 +30,8 @@ class Table:
         """Raise for the first bad row, if there is one."""
         if bad.any():
             value = self.columns[column][bad.argmax()]
-            shown = "empty" if np.isnan(value) else f"{value:g}"
-            raise TableError(f"{self.name}, line {self.lines[bad.argmax()]}: {column} is {shown}, but {rule}.")
+            problem = "empty. Fill it in" if np.isnan(value) else f"{value:g}, but {rule}"
+            raise TableError(f"{self.name}, line {self.lines[bad.argmax()]}: {column} is {problem}.")
 
 
 def table_name(source: TableSource) -> str:
@@ -92,7 +92,7 @@ def _read_file(path: Path, required: Collection[str], wanted: list[str], text: C
             lines = array("q")
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
             for row in reader:
-                if not "".join(row).strip() or row[0].startswith("#") or [*map(_column_name, row[:2])] == names[:2]:
+                if not "".join(row).strip() or _is_remark(row, names):
                     continue
                 lines.append(header_line + reader.line_num)
                 if "".join(row[len(names) :]).strip():
@@ -106,6 +106,12 @@ def _read_file(path: Path, required: Collection[str], wanted: list[str], text: C
     except csv.Error as error:
         raise TableError(f"{path} is not a CSV table ({error}).") from error
     return Table(str(path), {name: np.array(column) for name, column in cells.items()}, np.array(lines))
+
+
+def _is_remark(row: list[str], names: list[str]) -> bool:
+    """A comment, or the header again where two files were joined. "#DIV/0!" and "#1" are cells."""
+    is_comment = row[0].startswith("#") and (len(row) == 1 or row[0][1:2].isspace())
+    return is_comment or (not row[0][:1].isdigit() and [*map(_column_name, row)] == names)
 
 
 def _number(cell: str, column: str, path: Path, line: int) -> float:

@@ -85,6 +85,8 @@ def load_recipe(name_or_file: str | PathLike[str]) -> Recipe:
         raise SettingsError(f"{path} is neither a recipe file nor one of: {', '.join(built_in)}.")
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if not settings:
+            raise SettingsError("it has no settings.")
         if (base := str(settings.pop("base", "fast"))) not in built_in:
             raise SettingsError(f"base must be one of {', '.join(built_in)}; got {base!r}.")
         if unknown := settings.keys() - {field.name for field in fields(Recipe)}:
