@@ -158,6 +158,12 @@ def test_a_table_that_cannot_be_meant_is_refused(tmp_path, text, message):
         read_entries(tmp_path / "t.csv", for_bids=True)
 
 
+def test_a_table_from_r_or_pandas_reads_as_meant(tmp_path):
+    (tmp_path / "t.csv").write_text('"","recording","profile","targets","subject","run"\n"1","a",NA,"neon","NA",2.0')
+    (entry,) = read_entries(tmp_path / "t.csv", for_bids=True)
+    assert (entry.profile, entry.targets, entry.labels) == (None, "neon", {"sub": "NA", "run": "2"})
+
+
 def test_two_recordings_never_share_a_bids_name(study, left_profile, tmp_path):
     table = {"recording": [str(study / "a"), str(study / "b")], "subject": ["01", "01"]}
     with pytest.raises(gazeshift.GazeShiftError, match="would both be sub-01_task-gaze"):

@@ -33,6 +33,7 @@ def test_scene_pixels_go_through_the_lens(core):
         ("frame,x_px,y_px\n0,5,5", None, "Give --screen-px"),
         ("frame,x_px,y_px\n0,-5,5", SCREEN, "line 2: x_px is -5, but it must lie between 0 and 2000"),
         ("frame,x_px,y_px\n0,5,", SCREEN, "line 2: y_px is empty"),
+        ('frame,x_px,y_px\n0,960,5\n1,"1,500",5', SCREEN, "line 3: x_px 1,500 is ambiguous"),
         ("frame,x_px,y_px\n0,0.2,0.9", SCREEN, "not shares"),
         ("frame,yaw_deg,pitch_deg\n0,5,5", SCREEN, "no header row with x_px and y_px"),
         ("frame,scene_x_px,scene_y_px\n0,5,5", None, "calibrated scene camera"),

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from gazeshift.sources.screen import Screen
 
 TARGETS_METAVAR = "FILE|markers|validation|neon"
-ScreenPx = Annotated[str | None, Option(metavar="WxH", help="For targets in x_px and y_px: the screen's resolution,")]
-ScreenCm = Annotated[str | None, Option(metavar="WxH", help="the size of its picture,")]
-DistanceCm = Annotated[float | None, Option(help="and how far the eyes are from its middle.")]
+ScreenPx = Annotated[str | None, Option(metavar="WxH", help="For targets in x_px and y_px: the screen's resolution.")]
+ScreenCm = Annotated[str | None, Option(metavar="WxH", help="The size of the screen's picture.")]
+DistanceCm = Annotated[float | None, Option(help="How far the eyes are from the screen's middle.")]
 Between = Annotated[str | None, Option(metavar="START,END", help="Use only the targets between these seconds.")]
 
 

@@ -10,6 +10,7 @@ from gazeshift.sources.table import TableSource, read_table
 from gazeshift.sources.targets import DEVICE_TARGETS
 
 _LABELS = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}  # With the prefixes that BIDS gives them.
+_EMPTY = ("NA", "NaN", "nan", "n/a")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def read_entries(source: TableSource, *, for_bids: bool) -> list[Entry]:
     lines: dict[Path, int] = {}
     for row, line in enumerate(table.lines):
         cells = {name: text for name, column in table.columns.items() if (text := str(column[row]).strip())}
+        # R and pandas write these for an empty cell, but NA may well be a subject's initials.
+        cells = {k: text for k, text in cells.items() if k in ("recording", "subject") or text not in _EMPTY}
         where = f"{table.name}, line {line}"
         if "recording" not in cells:
             raise TableError(f"{where} names no recording.")
@@ -57,7 +60,7 @@ def _labels(cells: dict[str, str], where: str) -> dict[str, str]:
     labels = {}
     for name, prefix in _LABELS.items():
         if name in cells:
-            labels[prefix] = cells[name].removeprefix(f"{prefix}-")
+            labels[prefix] = cells[name].removeprefix(f"{prefix}-").removesuffix(".0")
             pattern, rule = ("[0-9]+", "digits") if name == "run" else ("[A-Za-z0-9]+", "letters A to Z and digits")
             if not re.fullmatch(pattern, labels[prefix]):
                 raise TableError(f"{where}: {name} is {cells[name]!r}, but BIDS allows only {rule}.")

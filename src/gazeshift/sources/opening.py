@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Source = str | PathLike[str] | np.ndarray | Mapping[str, np.ndarray]
 VIDEO_SUFFIXES = {".avi", ".h264", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm", ".wmv"}
 OVERLAY_ENDING = ".overlay.mp4"
+_DEVICE_ENDINGS = ("info.json", "info.player.json", "_timestamps.npy", ".time", ".raw")
 _FEW_IMAGES = 5  # Fewer pictures than this are not a recording if there is anything else.
 
 
@@ -47,7 +48,9 @@ def open_device(source: object) -> "Device | None":
     """Return the device that recorded a folder, or None for any other source. No video is read yet."""
     if not (isinstance(source, str | PathLike) and Path(source).is_dir()):
         return None
-    from gazeshift.sources.neon import Neon  # A plain video opens faster without them.
+    if not any(path.name.endswith(_DEVICE_ENDINGS) for path in Path(source).iterdir()):
+        return None  # Other recordings open faster without the readers below.
+    from gazeshift.sources.neon import Neon
     from gazeshift.sources.pupil_core import PupilCore
 
     return next((kind(Path(source)) for kind in (Neon, PupilCore) if kind.recorded(Path(source))), None)
@@ -140,7 +143,9 @@ def _eye_paths(folder: Path) -> dict[str, Path]:
 def _open_stream(path: Path, fps: float | None) -> Stream:
     if path.is_dir():
         if not (files := image_files(path)):
-            raise RecordingError(f"{path} holds no video, no images, and no left.* or right.*.")
+            has_folders = any(entry.is_dir() for entry in _entries(path))
+            advice = " Name the recordings inside it, or give `track` a folder as --out." * has_folders
+            raise RecordingError(f"{path} holds no video, no images, and no left.* or right.*.{advice}")
         return ImageStream(str(path), files, fps)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageStream(str(path), [path], fps)

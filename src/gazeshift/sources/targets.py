@@ -1,6 +1,8 @@
 """Target tables: where the wearer was asked to look, and when."""
 
+import re
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -133,9 +135,19 @@ def _read_angles(source: TableSource, screen: Screen | None, device: "Device | N
     for name, column, side_px in zip(names, points.T, size_px, strict=True):
         rule = f"it must lie between 0 and {side_px:g}, counted from the top left corner"
         table.refuse(~((column >= 0) & (column <= side_px)), name, rule)
+        if isinstance(source, str | PathLike) and column.max() < 1000 and column.min() < 10:
+            _refuse_thousands(source, name, side_px)
     if 0 < points.max() <= 1:
         raise TableError(f"{table.name} has no {names[0]} or {names[1]} above 1. Give pixels, not shares of the side.")
     return table, to_angles(points).round(3)
+
+
+def _refuse_thousands(source: TableSource, name: str, side_px: float) -> None:
+    """A spreadsheet's 1,500 reads as 1.5, which is a pixel too."""
+    table = read_table(source, (name,), text=(name,))
+    for line, cell in zip(table.lines, table.columns[name], strict=True):
+        if re.fullmatch(r"[1-9][.,]\d{3}", cell) and int(cell[0] + cell[2:]) <= side_px:
+            raise TableError(f"{table.name}, line {line}: {name} {cell} is ambiguous. Write it without a separator.")
 
 
 def _read_any_unit(source: TableSource, choices: list[tuple[str, str]]) -> tuple[Table, tuple[str, str]]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from gazeshift.geometry import angle_between
 from gazeshift.outputs.even_rate import GAP_PERIODS, native_rate_hz
+from gazeshift.outputs.gaze_table import BLOCK_ROWS
 from gazeshift.sources.stream import frame_period_s
 from gazeshift.study.trace import Trace
 
@@ -27,6 +28,10 @@ def quality(trace: Trace) -> dict[str, float | None]:
 
 def _precision_deg(angles_deg: np.ndarray, is_gap: np.ndarray, window: int) -> float | None:
     """Return the median over short windows of the RMS step between samples. The median leaves saccades out."""
-    steps_deg = np.where(is_gap, np.nan, angle_between(angles_deg[1:], angles_deg[:-1]))
+    steps_deg = np.full(len(is_gap), np.nan)
+    for start in range(0, len(steps_deg), BLOCK_ROWS):  # In one go, the vectors of an hour take tens of megabytes.
+        block_deg = angles_deg[start : start + BLOCK_ROWS + 1]
+        steps_deg[start : start + BLOCK_ROWS] = angle_between(block_deg[1:], block_deg[:-1])
+    steps_deg[is_gap] = np.nan
     rms_deg = np.sqrt(np.square(steps_deg[: len(steps_deg) // window * window].reshape(-1, window)).mean(axis=1))
     return round(float(np.nanmedian(rms_deg)), 3) if np.isfinite(rms_deg).any() else None
