@@ -28,6 +28,7 @@ class EyeState:
 class RenderedEye:
     image: np.ndarray  # uint8, (height, width).
     pupil_px: np.ndarray  # The centre of the pupil's image, hidden parts included.
+    pupil_covariance_px: np.ndarray  # (2, 2) of the points in that image; zeros if it is out of view.
     iris_diameter_px: float  # As if seen head on.
     pupil_diameter_px: float  # As if the eye looked into the camera.
     pupil_visible: float  # The share of the pupil that lids and the image's edge leave.
@@ -58,7 +59,7 @@ class EyeRenderer:
 
         image, opening, shadow = self._face.lids(state.pitch_deg, state.closure)
         pupil_px, pupil_visible = camera.project(pupil_centre_mm), 0.0
-        window = self._eye_window()
+        covariance_px, window = np.zeros((2, 2)), self._eye_window()
         if min(image[window].shape) > 2:
             eyeball = trace_eyeball(anatomy, camera, window, turn, state.pupil_mm)
             seen = eyeball.reflectance * shadow[window] + self._glints(turn[:, 2], window)
@@ -67,6 +68,8 @@ class EyeRenderer:
             if moments["m00"] > 1:
                 corner_px = window[1].start, window[0].start
                 pupil_px = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + corner_px
+                covariance_px = np.array([moments[f"mu{p}"] for p in ("20", "11", "11", "02")]).reshape(2, 2)
+                covariance_px /= moments["m00"]
                 margin_px = min(*pupil_px, *(camera.size_wh - pupil_px))
                 in_frame = min(margin_px / (0.5 * state.pupil_mm * px_per_mm), 1) ** 2
                 pupil_visible = float((eyeball.pupil * opening[window]).sum() / moments["m00"] * in_frame)
@@ -79,6 +82,7 @@ class EyeRenderer:
         return RenderedEye(
             image=np.clip(image + 0.5, 0, 255).astype(np.uint8),
             pupil_px=pupil_px,
+            pupil_covariance_px=covariance_px,
             iris_diameter_px=2 * anatomy.iris_radius_mm * px_per_mm,
             pupil_diameter_px=_CORNEA_MAGNIFICATION * state.pupil_mm * camera.focal_px / head_on_distance_mm,
             pupil_visible=pupil_visible,

@@ -11,8 +11,9 @@ from gazeshift.simulator.render import EyeRenderer, EyeState
 from gazeshift.simulator.rig import Rig
 
 FRAMES_PER_PERSON = 6
-LABELS = ("x", "y", "iris_diameter", "pupil_diameter", "pupil_visible", "openness")  # In the units of `geometry`.
-_NO_EYE = (0, 0, 0.5, 0.2, 0, 0)
+# In the units of `geometry`. The last three are the covariance of the pupil's image points, or 0 if not known.
+LABELS = ("x", "y", "iris_diameter", "pupil_diameter", "pupil_visible", "openness", "xx", "xy", "yy")
+_NO_EYE = (0, 0, 0.5, 0.2, 0, 0, 0, 0, 0)
 _NO_EYE_SHARE = 0.03
 _OVERSAMPLING = 1.5
 
@@ -73,6 +74,8 @@ def labelled_stills(person: int, size_wh: tuple[int, int]) -> Iterator[tuple[np.
             eye = renderer.render(_random_state(rng))
             image = _cluttered(eye.image, eye.pupil_px, eye.iris_diameter_px, rng)
             diameters = np.array([eye.iris_diameter_px, eye.pupil_diameter_px]) * 2 / np.sqrt(width * height)
-            labels = np.r_[from_pixels(eye.pupil_px, (width, height)), diameters, eye.pupil_visible, eye.openness]
+            ellipse = (4 * eye.pupil_covariance_px / np.outer((width, height), (width, height))).flat[[0, 1, 3]]
+            centre = from_pixels(eye.pupil_px, (width, height))
+            labels = np.r_[centre, diameters, eye.pupil_visible, eye.openness, ellipse]
         small = cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
         yield small.clip(0, 255).astype(np.uint8), width / height, labels.astype(np.float32)

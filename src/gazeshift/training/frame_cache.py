@@ -21,7 +21,7 @@ from gazeshift.sources.recording import Recording
 from gazeshift.storage.atomic import check_folder, replacing
 
 DEFAULT_CAP_GB = 1.5
-_VERSION = 1  # Raise it when preprocessing or the simulator changes.
+_VERSION = 2  # Raise it when preprocessing or the simulator changes.
 _OWN_FILE = re.compile(r"\.?[0-9a-f]{32}(\.[0-9a-f]{8}\.part)?\.frames")
 _DECODED_PX_PER_S = 2.5e8  # A laptop core's rate, fixed so that a budget always picks the same frames.
 _BURST_FRAMES = 600  # Long enough that seeking to a key frame is a small part of the cost.

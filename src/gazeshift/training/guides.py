@@ -27,7 +27,8 @@ def model_guide(model: Model) -> Guide:
         consensus = (stacked * weights).sum(axis=0) / weights.sum(axis=0)
         discord = np.median(np.linalg.norm(stacked[..., :2] - consensus[:, :2], axis=-1), axis=0) / consensus[:, 2]
         is_shut = consensus[:, LABELS.index("pupil_visible")] < 0.2
-        return np.c_[consensus[:, : len(LABELS)], np.where(is_shut, 1, 1 / (1 + (discord / 0.06) ** 2))]
+        trust = np.where(is_shut, 1, 1 / (1 + (discord / 0.06) ** 2))
+        return np.c_[consensus[:, :-1], np.zeros((len(rows), 3)), trust]
 
     return guess
 
@@ -53,6 +54,7 @@ def darkness_guide(frames: np.ndarray) -> Guide:
         is_blob = area > 0.5 * box_width * box_height and 2 < box_width < width / 3 and 2 < box_height < height / 2
         pupil_diameter = 2 * max(box_width, box_height) / np.sqrt(width * height)
         pupil = from_pixels(centres_px[regions[y, x]], (width, height))
-        return np.r_[pupil, np.clip(2.5 * pupil_diameter, 0.4, 1.2), pupil_diameter, 1, 1, is_blob and strength > 0.1]
+        iris_diameter = np.clip(2.5 * pupil_diameter, 0.4, 1.2)
+        return np.r_[pupil, iris_diameter, pupil_diameter, 1, 1, 0, 0, 0, is_blob and strength > 0.1]
 
     return lambda rows: np.array([guess_one(row["image"], row["clip"]) for row in rows])
