@@ -32,8 +32,8 @@ from gazeshift.outputs.osc import OscSender
 from gazeshift.samples import Sample
 from gazeshift.sources.cameras.naming import FoundCamera, find_cameras, open_links
 from gazeshift.sources.framing import Framing
+from gazeshift.storage.atomic import check_folder
 from gazeshift.storage.model import Model
-from gazeshift.storage.profile import Profile
 from gazeshift.training.recipe import load_recipe
 
 log = logging.getLogger(__name__)
@@ -139,8 +139,10 @@ def live(
 
 def _keeper(tracking: Loop, home: Home, settings: Settings, profile: FilePath | None, *, page: bool) -> Keeper:
     path = home.profile(settings.profile) if profile is None else Path(profile).absolute()
-    if profile is not None and not page and not path.exists():
-        Profile.load(profile)  # Only the page could create it, so this raises.
+    if profile is not None and not path.exists():
+        if not page:
+            raise ModelError(f"{profile} does not exist. Run without --no-page to calibrate and create it.")
+        check_folder(path.parent)
     try:
         return Keeper(tracking, home, calibrate, path)
     except ModelError as error:
@@ -197,7 +199,7 @@ def _addresses(listener: socket.socket, host: str, access: Access) -> tuple[str,
 def _announce(station: Station, *, is_heard: bool) -> None:
     keeper = station.keeper
     if keeper.profile is None:
-        log.info("%s is not calibrated yet. Until it is, there is only openness and pupil size.", keeper.path)
+        log.info("%s does not exist yet. Until you calibrate, there is only openness and pupil size.", keeper.path.name)
     elif keeper.provenance.approximate:
         log.info("%s is approximate: it was calibrated on cues.", keeper.path)
     for output in station.outputs:

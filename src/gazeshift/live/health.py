@@ -25,7 +25,7 @@ class Health:
     """Each outage is reported once, however long it lasts."""
 
     def __init__(self) -> None:
-        self._out: set[Camera] = set()
+        self._out: dict[Camera, str] = {}  # What to say of each when its frames come.
         self._resets: dict[Camera, int] = {}
 
     def report(self, cameras: tuple[Camera, ...]) -> None:
@@ -33,8 +33,9 @@ class Health:
         for camera in cameras:
             if camera in troubles and camera not in self._out:
                 log.log(logging.INFO if camera.has_ended else logging.WARNING, "%s", troubles[camera])
+                self._out[camera] = "is back" if camera.frames else "has started"
             elif camera in self._out and camera not in troubles:
-                log.info("%s is back.", describe(camera))
+                log.info("%s %s.", describe(camera), self._out.pop(camera))
             if camera.clock.resets > self._resets.get(camera, 0):
                 log.warning("%s set its clock back. A new segment begins.", describe(camera))
-        self._out, self._resets = set(troubles), {camera: camera.clock.resets for camera in cameras}
+        self._resets = {camera: camera.clock.resets for camera in cameras}

@@ -100,7 +100,9 @@ class Keeper:
             result = self._calibrate(frames, frames / TARGETS_FILE, model=model, framing=framing)
             for eye, report in result.eyes.items():
                 if left_out := [*report.bad_targets, *report.unseen_targets]:
-                    log.info("The %s eye missed these targets, so they are left out: %s.", eye, ", ".join(left_out))
+                    log.info(
+                        "The %s eye was hidden or elsewhere at %s. The fit does without.", eye, ", ".join(left_out)
+                    )
             return provenance.stamp(result.profile, str(self.path))
 
         profile = await asyncio.to_thread(work)

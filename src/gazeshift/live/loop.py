@@ -64,6 +64,7 @@ class Loop:
         self._tracked: dict[Camera, LiveFrame] = {}
         self._leader: Camera | None = None
         self._resets = 0
+        self._last_s = 0.0  # When the outputs last got a sample.
         self._is_stopping = False
         self._arrived = Event()
         self._thread = Thread(target=self._run, name="tracking", daemon=True)
@@ -109,11 +110,11 @@ class Loop:
     def _run(self) -> None:
         try:
             while not self._is_stopping:
-                if self._arrived.wait(_GAP_S):
-                    self._arrived.clear()
-                    self._step()
-                elif all(_is_stale(camera, frame) for camera, frame in self._tracked.items()):
+                self._arrived.wait(_GAP_S / 2)
+                self._arrived.clear()
+                if self._leader and time.perf_counter() - self._last_s > _GAP_S + self._leader.period_s:
                     self._mark_gap()
+                self._step()
         except Exception as error:  # The main thread raises it.
             self.failure = error
 
@@ -128,7 +129,7 @@ class Loop:
             self._resets = resets
             self._mark_gap()
         frames = {camera: self.by_source(frame) for camera, frame in latest.items()}
-        engine = self._engine_for(frames, sum(len(self.sources(camera)) for camera in cameras))
+        engine = self._engine_for(frames, cameras)
         fresh = {c: frame for c, frame in frames.items() if c in new or not _is_stale(c, frame)}
         fresh = {c: frame for c, frame in fresh.items() if frame.images.keys() & engine.sources}
         if not fresh.keys() & new:
@@ -141,23 +142,24 @@ class Loop:
             return
 
         images = {s: (f.number, image) for f in fresh.values() for s, image in f.images.items() if s in engine.sources}
-        arrival_s = max(frame.arrival_s for frame in fresh.values())
         sample = engine.track(images, *self._next_place(fresh[self._leader].time_s))
         if self.updates:
-            self.updates(sample._replace(time_s=arrival_s - self.origin_s))
+            self.updates(sample._replace(time_s=time.perf_counter() - self.origin_s))
         if leads:
             self.sample = sample
             self.samples(sample)
-        self.delays_s.append(time.perf_counter() - arrival_s)
+        self._last_s = time.perf_counter()
+        self.delays_s.append(self._last_s - min(latest[camera].arrival_s for camera in new))
 
-    def _engine_for(self, frames: dict[Camera, LiveFrame], source_count: int) -> Engine:
+    def _engine_for(self, frames: dict[Camera, LiveFrame], cameras: tuple[Camera, ...]) -> Engine:
         sizes_wh = {s: (i.shape[1], i.shape[0]) for frame in frames.values() for s, i in frame.images.items()}
         old, wanted, swap = self.engine, self._wanted, self.swap
-        if old is not None and self._built_for == (wanted, swap, source_count):
+        if old is not None and self._built_for == (wanted, swap, cameras):
             sizes_wh = old.sizes_wh | sizes_wh  # Half of a frame may be blank for a while.
             if sizes_wh == old.sizes_wh:
                 return old
-        self.engine, self._built_for = Engine(*wanted, sizes_wh, source_count), (wanted, swap, source_count)
+        source_count = sum(len(self.sources(camera)) for camera in cameras)
+        self.engine, self._built_for = Engine(*wanted, sizes_wh, source_count), (wanted, swap, cameras)
         if self.engine.misfit and (old is None or old.misfit != self.engine.misfit):
             log.warning("%s", self.engine.misfit)
         return self.engine

@@ -8,8 +8,8 @@ PATTERNS = ["5", "9", "17", "moving"]
 DISPLAYS = ["screen", "headset", "speech", "beeps"]
 MAX_REACH_DEG = (20.0, 15.0)  # Further out, people turn their heads.
 
-# How far people tend to look when asked for a direction. Nothing measures it, hence "approximate".
-_CUES_DEG = {"ahead": (0, 0), "left": (-25, 0), "right": (25, 0), "up": (0, 18), "down": (0, -20)}
+# How far the page asks the wearer to look. Nothing measures it, hence "approximate".
+_CUES_DEG = {"ahead": (0, 0), "left": (-20, 0), "right": (20, 0), "up": (0, 15), "down": (0, -15)}
 _CHECK_TARGETS = 8
 _PATH_S = 24.0
 _PATH_STEP_S = 0.1
@@ -44,7 +44,8 @@ def calibration_plan(pattern: str, reach_deg: Place) -> Plan:
         turns = np.linspace(0, 2 * np.pi, round(_PATH_S / _PATH_STEP_S) + 1)
         return Plan([(0, 0)], path_deg=_scaled(np.c_[np.sin(3 * turns), np.sin(4 * turns)], reach_deg))
     ring = np.array([(-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0)])
-    places = {"5": ring[::2], "9": ring, "17": np.r_[ring, ring / 2]}[pattern]
+    # Five is the fewest that a fit takes, so they keep clear of the corners, where a lid may hide the pupil.
+    places = {"5": ring[1::2], "9": ring, "17": np.r_[ring, ring / 2]}[pattern]
     return Plan([(0, 0), *_scaled(places, reach_deg)])
 
 

@@ -9,6 +9,8 @@ from gazeshift.sources.recording import OTHER_EYE
 
 DEFAULT_CUTOFF_HZ = 1.0
 _REOPENING_S = 0.06  # The first frames after a blink still have the lid across the pupil.
+_SLOW_LID_PER_S = 2.0  # Openness that falls no faster is following the gaze, or squinting.
+_CLOSING_DROP = 0.12
 _BOTH = "both"
 
 
@@ -28,27 +30,44 @@ class Avatar:
         self._cutoff_hz = cutoff_hz
         self._filters: dict[str, OneEuro] = {}
         self._blinked_s: dict[str, float] = {}
+        self._lid_levels: dict[str, tuple[float, float]] = {}  # Recent openness, and when.
         self._held: dict[str, Angles] = {}
+        self._frames: dict[str, tuple[str, int]] = {}  # The eye and frame that each side last followed.
 
     def pose(self, sample: Sample) -> Pose:
         if not sample.eyes:  # A gap.
             self._filters.clear()
+            self._frames.clear()
         seen: dict[str, Angles] = {}
         for side, eye in sample.eyes.items():
-            if eye.blink:
+            if self._is_closing(side, eye.openness, sample.time_s) or eye.blink:
                 self._blinked_s[side] = sample.time_s
             is_settled = not 0 <= sample.time_s - self._blinked_s.get(side, float("inf")) < _REOPENING_S
             if is_settled and eye.yaw_deg is not None and eye.pitch_deg is not None:
                 seen[side] = (eye.yaw_deg, eye.pitch_deg)
         if seen:
-            either = next(iter(seen.values()))
-            seen[_BOTH] = (sample.yaw_deg or 0.0, sample.pitch_deg or 0.0) if len(seen) > 1 else either
-            self._held = {key: self._smooth(key, seen.get(key, either), sample.time_s) for key in (_BOTH, *OTHER_EYE)}
+            self._follow(sample, seen)
 
         # With no camera the lids open, so that a fault never shows as a blink.
         lids = {side: min(max(eye.openness, 0.0), 1.0) for side, eye in sample.eyes.items()}
         openness = {side: lids.get(side, lids.get(other, 1.0)) for side, other in OTHER_EYE.items()}
         return Pose(self._held.get(_BOTH), {k: v for k, v in self._held.items() if k != _BOTH}, openness)
+
+    def _is_closing(self, side: str, openness: float, time_s: float) -> bool:
+        """A falling lid drags the pupil's estimate along for some frames before it counts as a blink."""
+        level, then_s = self._lid_levels.get(side, (openness, time_s))
+        level = max(level - _SLOW_LID_PER_S * abs(time_s - then_s), openness)
+        self._lid_levels[side] = level, time_s
+        return level - openness > _CLOSING_DROP
+
+    def _follow(self, sample: Sample, seen: dict[str, Angles]) -> None:
+        both_deg = (sample.yaw_deg or 0.0, sample.pitch_deg or 0.0) if len(seen) > 1 else next(iter(seen.values()))
+        self._held[_BOTH] = self._smooth(_BOTH, both_deg, sample.time_s)
+        for side, other in OTHER_EYE.items():
+            source = side if side in seen else other
+            # A frame that is merely paired again would hold the filter back from the next one.
+            if self._frames.get(side) != (frame := (source, sample.eyes[source].frame)):
+                self._frames[side], self._held[side] = frame, self._smooth(side, seen[source], sample.time_s)
 
     def _smooth(self, key: str, angles_deg: Angles, time_s: float) -> Angles:
         if not self._cutoff_hz:

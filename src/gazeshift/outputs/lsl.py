@@ -14,7 +14,8 @@ _GAZE_CHANNELS = {
     "valid": ("Valid", "boolean"),
     "confidence": ("Confidence", "normalized"),
 }
-_EYE_CHANNELS = _GAZE_CHANNELS | {
+_EYE_CHANNELS = {
+    **_GAZE_CHANNELS,
     "openness": ("Openness", "normalized"),
     "blink": ("Blink", "boolean"),
     "pupil_diameter_px": ("Diameter", "pixels"),
@@ -35,13 +36,13 @@ class LslOutlet:
             raise SettingsError("--lsl needs the library liblsl. Install it, and name it in PYLSL_LIB.") from None
         if not name:
             raise SettingsError("--lsl-name must not be empty.")
-        channels = {field: ("both", *facts) for field, facts in _GAZE_CHANNELS.items()}
-        channels |= {f"{eye}_{field}": (eye, *facts) for eye in OTHER_EYE for field, facts in _EYE_CHANNELS.items()}
+        channels = [(field, "both", facts) for field, facts in _GAZE_CHANNELS.items()]
+        channels += [(f"{eye}_{field}", eye, facts) for eye in OTHER_EYE for field, facts in _EYE_CHANNELS.items()]
         # With a lasting source id, a recorder picks the stream up again after a restart.
         source_id = f"{name}@{socket.gethostname()}"
         info = pylsl.StreamInfo(name, "Gaze", len(channels), pylsl.IRREGULAR_RATE, pylsl.cf_double64, source_id)
         described = info.desc().append_child("channels")
-        for label, (eye, kind, unit) in channels.items():
+        for label, eye, (kind, unit) in channels:
             channel = described.append_child("channel")
             for key, value in {"label": label, "eye": eye, "type": kind, "unit": unit}.items():
                 channel.append_child_value(key, value)

@@ -74,10 +74,9 @@ class EyeCard {
     if (isNews(this.part("crop"), crop)) this.part("crop").value = crop?.join(", ") ?? "";
     if (!eye.frame_url) return;
 
-    const [frame, view] = await Promise.all([
-      paint(this.part("frame"), eye.frame_url, eye.frame_wh),
-      paint(this.part("view"), eye.view_url, eye.view_wh),
-    ]);
+    const pictures = await Promise.all([eye.frame_url, eye.view_url].map(decoded));
+    const frame = paint(this.part("frame"), pictures[0], eye.frame_wh);
+    const view = paint(this.part("view"), pictures[1], eye.view_wh);
     const box = this.draggedCrop() ?? crop;
     if (box) frame.strokeRect(...box);
     if (eye.is_tracked_view && sample?.pupil_x_px != null) {
@@ -88,11 +87,14 @@ class EyeCard {
   }
 }
 
-/** Draw a picture, and return a context whose units are the pixels of its original, of size `width` by `height`. */
-async function paint(canvas, url, [width, height]) {
-  const picture = new Image();
-  picture.src = url;
+async function decoded(url) {
+  const picture = Object.assign(new Image(), { src: url });
   await picture.decode();
+  return picture;
+}
+
+/** Draw a picture, and return a context whose units are the pixels of its original, of size `width` by `height`. */
+function paint(canvas, picture, [width, height]) {
   [canvas.width, canvas.height] = [picture.width, picture.height];
   const context = canvas.getContext("2d");
   context.scale(picture.width / width, picture.height / height);

@@ -8,7 +8,7 @@ import { showGaze } from "./plot.js";
 import { cancel, isRunning, perform } from "./routine.js";
 
 const REFRESH_S = 1 / 15;
-const DIRECTIONS = "Keep your head still, and turn your eyes as far as is comfortable.";
+const DIRECTIONS = "Keep your head still. Look two fists to the side, and one and a half up or down, at arm's length.";
 const HINTS = {
   screen: "Face the middle of the screen from the distance given, and keep your head still.",
   headset: "The dot is fixed to your head. Follow it with your eyes.",
@@ -58,7 +58,7 @@ function showCalibration({ profile, activity, drawbacks, eyes }) {
   $("#wishes").hidden = !profile.has_wishes || isBusy || drawbacks !== null;
   $("#refit").hidden = !profile.can_refit;
   $("#candidate").hidden = drawbacks === null;
-  setText($("#candidate p"), `The new calibration may be worse. ${drawbacks?.join(" ") ?? ""}`);
+  setText($("#candidate p"), ["The new calibration is not in use.", ...(drawbacks ?? [])].join(" "));
 }
 
 function showTraining({ recorded_s, training, model }) {
@@ -118,6 +118,7 @@ async function offerHeadset() {
 for (const command of ["refit", "revert", "adopt", "discard"]) on($(`#${command}`), "click", () => ask(command));
 for (const pattern of ["check", "recentre"]) on($(`#${pattern}`), "click", () => perform(pattern));
 on($("#calibrate"), "click", () => perform($("#pattern").value));
+on($("#display"), "change", () => latest && showCalibration(latest));
 on($("#cancel"), "click", cancel);
 on($("#error button"), "click", () => {});
 on($("#targets"), "submit", () => {});

@@ -81,12 +81,12 @@ class Camera:
                             if (frame := self._accept(shot, arrival_s)) is not None:
                                 deliver(self, frame)
                 return
-            except OSError as error:
-                self.problem = error.strerror or str(error)
-                self.reconnects += self.frames > frames_before
             except GazeShiftError as error:
                 self.problem, self.failure = str(error), error
                 return
+            except Exception as error:  # Drivers raise errors of their own, and none may end an evening's tracking.
+                self.problem = getattr(error, "strerror", None) or str(error)
+                self.reconnects += self.frames > frames_before
             if self._stopping.wait(_RETRY_S):
                 return
 

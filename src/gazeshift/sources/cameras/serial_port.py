@@ -20,7 +20,7 @@ def serial_splitter() -> JpegSplitter:
 
 def serial_ports() -> dict[str, str]:
     """Return each port's description by its name."""
-    return {port.device: port.description for port in sorted(comports())}
+    return {port.device: port.description.replace("n/a", "serial port") for port in sorted(comports())}
 
 
 def serial_shots(name: str) -> Generator[list[Shot], None, None]:

@@ -57,8 +57,6 @@ class UsbLink:
             while (read := capture.read())[0]:
                 yield [Shot(image=to_grey(read[1]))]
             raise OSError("it stopped delivering frames")
-        except cv2.error as error:
-            raise OSError(f"its driver failed with {error.err!r}") from error
         finally:
             capture.release()
 
