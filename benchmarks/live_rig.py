@@ -1,0 +1,71 @@
+"""What the live benchmarks share: two simulated cameras, the real command, and an OSC receiver, all on loopback."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from pythonosc.osc_message import OscMessage
+
+import gazeshift
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "live"))
+from fake_cameras import MjpegCamera, Person, encode
+
+FPS = 120
+SIZE_WH = (240, 240)  # OpenIris's default.
+EYES = ("left", "right")
+
+
+@dataclass
+class Rig:
+    person: Person
+    cameras: dict[str, MjpegCamera]
+    receiver: socket.socket
+    process: psutil.Process
+    address: str
+
+    def jpeg(self, eye: str, yaw_deg: float) -> bytes:
+        self.person.look(yaw_deg, 0)
+        return encode(self.person.sees(eye)())
+
+    def cpu_s(self) -> float:
+        return sum(self.process.cpu_times()[:2])
+
+    def datagram(self) -> tuple[float, bytes]:
+        """Wait for one, and return it with the time at which it came."""
+        datagram = self.receiver.recv(256)
+        return time.perf_counter(), datagram
+
+
+def first_value(datagram: bytes) -> tuple[str, float]:
+    message = OscMessage(datagram)
+    return message.address, message.params[0]
+
+
+@contextmanager
+def running_rig(*options: str) -> Iterator[Rig]:
+    """The receiver gets Babble's messages, which state each eye's own gaze."""
+    person = Person(SIZE_WH)
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        gazeshift.calibrate(*person.grid(), home / "rig.profile")
+        ahead = {eye: encode(person.sees(eye)()) for eye in EYES}
+        cameras = {eye: stack.enter_context(closing(MjpegCamera(lambda e=eye: ahead[e], FPS))) for eye in EYES}
+        receiver = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+        receiver.bind(("127.0.0.1", 0))
+        receiver.settimeout(60)
+        command = [sys.executable, "-m", "gazeshift", "live", "--home", home, "--profile", home / "rig.profile"]
+        command += ["--left", cameras["left"].url, "--right", cameras["right"].url, "--port", "0", "--no-browser"]
+        command += ["--osc", f"babble@127.0.0.1:{receiver.getsockname()[1]}", "--osc-listen", "0", *options]
+        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        stack.callback(process.terminate)
+        address = process.stdout.readline().strip()
+        receiver.recv(256)
+        yield Rig(person, cameras, receiver, psutil.Process(process.pid), address)
