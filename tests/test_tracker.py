@@ -109,6 +109,10 @@ def test_a_picture_of_nothing_gives_no_gaze(tracker, noise):
     assert not any(tracker.update(left=image).valid for image in images)
 
 
+def test_a_black_frame_is_no_blink(tracker):
+    assert tracker.update(left=np.zeros((180, 240), np.uint8)).eyes == {}
+
+
 @pytest.mark.parametrize("share", [0.05, 0.14])
 def test_recentring_restores_a_shifted_picture_and_survives_saving(tracker, wearer, tmp_path, share):
     before_deg = error_deg(tracker, wearer)

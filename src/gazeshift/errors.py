@@ -13,6 +13,10 @@ class TableError(GazeShiftError):
     """A target or gaze table cannot be used."""
 
 
+class MissingColumnError(TableError):
+    """A table lacks a column that is needed."""
+
+
 class SettingsError(GazeShiftError):
     """An option or recipe is invalid."""
 

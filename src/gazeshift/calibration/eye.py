@@ -10,12 +10,13 @@ from gazeshift.errors import CalibrationError
 from gazeshift.geometry import angle_between, even_scale
 from gazeshift.sources.framing import View, prepare
 from gazeshift.sources.targets import Targets
-from gazeshift.storage.graph_builder import Graph
 from gazeshift.storage.model import Model, shows_pupil, state_column
-from gazeshift.storage.runtime import open_session
 
 _MIN_USABLE_SHARE = 0.2  # Of a target's frames.
 _LISTED_TARGETS = 20
+_GOOD_ENOUGH_DEG = 0.5
+_CLEAR_WIN = 0.8
+_SURELY_FOLLOWS_DEG = 2.0
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,31 @@ def calibrate_eye(
     )
 
     iris_diameter = float(np.median(state_column(states, "iris_diameter")[usable]))
-    stabiliser = fit_stabiliser(reader_images, scale, pupils.mean(axis=0), iris_diameter)
-    poses, matches = _measure(stabiliser, reader_images)
-    if model.settings.has_keypoints:
-        embeddings = steadied(embeddings, poses, embeddings.shape[1] // 2)
-    pupil_scale = scale if model.settings.has_keypoints else None
-    fit = fit_eye(embeddings.astype(float), targets, pupil_scale, linear_only=linear_only)
+
+    def attempt(*, slipping: bool) -> tuple[EyeFit, Stabiliser, np.ndarray, np.ndarray]:
+        stabiliser = fit_stabiliser(reader_images, scale, pupils.mean(axis=0), iris_diameter, slipping=slipping)
+        poses, matches = stabiliser.measure_images(reader_images)
+        if model.settings.has_keypoints:
+            points = steadied(embeddings, poses, embeddings.shape[1] // 2)
+            fit = fit_eye(points.astype(float), targets, scale, linear_only=linear_only)
+        else:
+            fit = fit_eye(embeddings.astype(float), targets, None, linear_only=linear_only)
+        return fit, stabiliser, steadied(pupils, poses, 1), matches
+
+    # Aligning the frames mistakes some of the skin's own motion for slip, so it has to win clearly.
+    attempts = [attempt(slipping=False)]
+    if model.settings.has_keypoints and attempts[0][0].error_deg > _GOOD_ENOUGH_DEG:
+        attempts.append(attempt(slipping=True))
+    is_slipping = attempts[-1][0].error_deg < _CLEAR_WIN * attempts[0][0].error_deg
+    fit, stabiliser, pupils, matches = attempts[is_slipping]
 
     angles_deg = targets.angles_deg[fit.used]
     check_coverage(targets[fit.used], f"{subject}, without the targets that the wearer missed,")
     guessing_deg = float(angle_between(angles_deg, angles_deg.mean(axis=0)).mean())
-    if model.settings.reads_state and not fit.error_deg < 0.7 * guessing_deg:
+    if model.settings.reads_state and not fit.error_deg < max(0.7 * guessing_deg, _SURELY_FOLLOWS_DEG):
         raise CalibrationError(
             f"{subject} does not follow the targets: the error is {fit.error_deg:.1f}°, and a constant guess has "
-            f"{guessing_deg:.1f}°. Check that the table belongs to this recording and counts from its start."
+            f"{guessing_deg:.1f}°. Check that the targets belong to this recording and count from its start."
         )
     closeness = 1 / (5 + np.linalg.norm(angles_deg, axis=1, keepdims=True))
     plane = np.linalg.lstsq(np.c_[angles_deg, np.ones(len(angles_deg))] * closeness, pupils[fit.used] * closeness)[0]
@@ -81,13 +93,3 @@ def _usable_rows(seen: np.ndarray, targets: Targets, subject: str) -> tuple[np.n
             f"{error} Usable frames per target: {', '.join(listed[:_LISTED_TARGETS])}{more}."
         ) from None
     return usable, names[~enough].tolist()
-
-
-def _measure(stabiliser: Stabiliser, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    graph = Graph()
-    pose, match = stabiliser.measure(graph, graph.input("image", np.float32, 1, *images.shape[1:]), np.zeros(6))
-    graph.output("pose", np.concatenate([pose, match], axis=1), 7)
-    session = open_session(graph.model().SerializeToString(), "The slip model", "Please report this.")
-    batches = np.array_split(images[:, None], len(images) // 64 + 1)
-    found = np.concatenate([session.run(None, {"image": batch.astype(np.float32)})[0] for batch in batches])
-    return found[:, :6], found[:, 6]

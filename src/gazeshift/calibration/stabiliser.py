@@ -13,11 +13,13 @@ import cv2
 import numpy as np
 
 from gazeshift.calibration.degrade import degrade
-from gazeshift.geometry import from_pixels
+from gazeshift.geometry import from_pixels, to_pixels
 from gazeshift.storage.graph_builder import Array, Graph
+from gazeshift.storage.runtime import open_session
 
 _WIDTH, _HEIGHT = 64, 48  # Pixels here are those of this small picture.
 _FRAMES = 150
+_ALIGNMENT_ROUNDS = 2
 _STEPS = ((2.5, 450), (1.0, 450), (0.4, 700))  # The reach in pixels of each step, and the points that it compares.
 _STILL_IRISES = 0.012  # Skin moves this much by itself, so a smaller motion is not taken for slip.
 _LIGHT_WEIGHT = 0.15  # `degrade` is harsher than a usual day.
@@ -79,6 +81,16 @@ class Stabiliser:
         trust = ((match - 0.3) / 0.15).clip(0, 1)
         return start_pose + change * (trust * size / (size + 1)), match
 
+    def measure_images(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Run `measure` on (N, 96, 128) frames."""
+        graph = Graph()
+        pose, match = self.measure(graph, graph.input("image", np.float32, 1, *images.shape[1:]), np.zeros(6))
+        graph.output("pose", np.concatenate([pose, match], axis=1), 7)
+        session = open_session(graph.model().SerializeToString(), "The slip model", "Please report this.")
+        batches = np.array_split(images[:, None], len(images) // 64 + 1)
+        found = np.concatenate([session.run(None, {"image": batch.astype(np.float32)})[0] for batch in batches])
+        return found[:, :6], found[:, 6]
+
 
 def steadied(embeddings: Array, poses: Array, keypoints: int) -> Array:
     """Move (N, 2K) keypoints back to where they would be with no slip."""
@@ -87,16 +99,45 @@ def steadied(embeddings: Array, poses: Array, keypoints: int) -> Array:
     return (points - (points - points @ linear) @ linear).reshape(-1, 2 * keypoints)  # (I + L)⁻¹ to second order.
 
 
-def fit_stabiliser(images: np.ndarray, scale: np.ndarray, pupil: np.ndarray, iris_diameter: float) -> Stabiliser:
-    """Learn from (N, H, W) frames of one wearing. `pupil` is its usual place and `scale` the `even_scale`."""
+def fit_stabiliser(
+    images: np.ndarray, scale: np.ndarray, pupil: np.ndarray, iris_diameter: float, *, slipping: bool = False
+) -> Stabiliser:
+    """Learn from (N, 96, 128) frames. `pupil` is its usual place and `scale` the `even_scale`.
+
+    Whatever differs between the frames is put down to gaze. If the headset was `slipping`, they are aligned first.
+    """
+    images = aligned = images[np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)]
+    for _ in range(_ALIGNMENT_ROUNDS * slipping):
+        poses, _ = _fit(aligned, scale, pupil, iris_diameter, learn_gaze=False).measure_images(images)
+        aligned = np.array([_unmoved(image, pose) for image, pose in zip(images, poses, strict=True)])
+    return _fit(aligned, scale, pupil, iris_diameter, learn_gaze=True)
+
+
+def _unmoved(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    size_wh = (image.shape[1], image.shape[0])
+    places = _pixel_places(size_wh)
+    sources_px = to_pixels(places + places @ pose[:4].reshape(2, 2) + pose[4:], size_wh).astype(np.float32)
+    return cv2.remap(image, sources_px[..., 0], sources_px[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@cache
+def _pixel_places(size_wh: tuple[int, int]) -> np.ndarray:
+    return from_pixels(np.dstack(np.meshgrid(*map(np.arange, size_wh))), size_wh)
+
+
+def _fit(
+    images: np.ndarray, scale: np.ndarray, pupil: np.ndarray, iris_diameter: float, *, learn_gaze: bool
+) -> Stabiliser:
     rng = np.random.default_rng(0)
-    template, changes = _changes(images[np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)], rng)
-    places = from_pixels(np.dstack(np.meshgrid(np.arange(_WIDTH), np.arange(_HEIGHT))), (_WIDTH, _HEIGHT))
+    template, changes = _changes(images, rng)
+    places = _pixel_places((_WIDTH, _HEIGHT))
     by_gaze, *by_others = changes.var(axis=1)
     variance = cv2.GaussianBlur(by_gaze, (0, 0), 3) + sum(by_others) + 0.1 * by_gaze.mean() + 1e-4
     margin_px = ((1 - np.abs(places)) * (_WIDTH / 2, _HEIGHT / 2)).min(axis=2)
     weights = (margin_px / 1.3 - 0.75).clip(0, 1) / np.sqrt(variance)
     motions = _motions(scale, pupil)
+    if not learn_gaze:
+        changes = changes[1:]
 
     def step(reach_px: float, count: int) -> Step:
         """Return the best linear estimator of a motion of about this size."""

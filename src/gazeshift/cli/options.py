@@ -11,7 +11,7 @@ from gazeshift.errors import SettingsError
 if TYPE_CHECKING:
     from gazeshift.sources.framing import Framing
 
-_RECORDING_HELP = "A video of one eye, a folder of images, a folder with left.* and right.*, or an .npz file."
+_RECORDING_HELP = "A video, a folder of images or with left.* and right.*, a Pupil Core or Neon folder, or an .npz."
 _PER_EYE_HELP = "Prefix left: or right: to set one eye."
 
 RecordingArgument = Annotated[Path, Argument(metavar="RECORDING", help=_RECORDING_HELP)]

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazeshift.errors import TableError
+from gazeshift.errors import MissingColumnError, TableError
 
 TableSource = str | PathLike[str] | Mapping[str, ArrayLike]
 MAX_BYTES = 2 * 1024**3
@@ -55,7 +55,7 @@ def _from_mapping(
     source: Mapping[str, ArrayLike], required: Collection[str], wanted: list[str], text: Collection[str]
 ) -> Table:
     if missing := [name for name in required if name not in source]:
-        raise TableError(f"The table has no column {missing[0]}.")
+        raise MissingColumnError(f"The table has no column {missing[0]}.")
     columns = {name: np.asarray(source[name], str if name in text else float) for name in wanted if name in source}
     shapes = {column.shape for column in columns.values()}
     if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
@@ -74,7 +74,7 @@ def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) ->
             names = [_column_name(c) for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
             if set(required) <= set(names):
                 return number, separator, names
-    raise TableError(f"{path} has no header row with {' and '.join(required)}. It must be a CSV file in UTF-8.")
+    raise MissingColumnError(f"{path} has no header row with {' and '.join(required)}. It must be a CSV file in UTF-8.")
 
 
 def _read_file(path: Path, required: Collection[str], wanted: list[str], text: Collection[str]) -> Table:

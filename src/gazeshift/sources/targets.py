@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gazeshift.errors import TableError
+from gazeshift.errors import MissingColumnError, TableError
 from gazeshift.geometry import angle_between
 from gazeshift.sources.screen import Screen
 from gazeshift.sources.stream import frame_period_s, nearest
@@ -152,20 +152,11 @@ def _refuse_thousands(source: TableSource, name: str, side_px: float) -> None:
 
 def _read_any_unit(source: TableSource, choices: list[tuple[str, str]]) -> tuple[Table, tuple[str, str]]:
     """Read the first pair of columns that the table has. If it has none, the complaint is about the first."""
-
-    def read(names: tuple[str, str]) -> tuple[Table, tuple[str, str]]:
-        return read_table(source, names, ("frame", "time_s", "start_s", "end_s"), text=("target",)), names
-
-    def lacks_columns(error: TableError, names: tuple[str, str]) -> bool:
-        return any(f"{words} {name}" in str(error) for words in ("no header row with", "no column") for name in names)
-
     complaints = []
     for names in choices:
         try:
-            return read(names)
-        except TableError as error:
-            if not lacks_columns(error, names):
-                raise
+            return read_table(source, names, ("frame", "time_s", "start_s", "end_s"), text=("target",)), names
+        except MissingColumnError as error:
             complaints.append(error)
     raise complaints[0]
 

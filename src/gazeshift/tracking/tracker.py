@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from os import PathLike
 
+import cv2
 import numpy as np
 
 from gazeshift.errors import ModelError, RecordingError
@@ -24,6 +25,7 @@ from gazeshift.tracking.recentring import recentred
 log = logging.getLogger(__name__)
 
 BLINK_BELOW = 0.35
+_BLANK_LEVELS = 5
 _BATCH = 24
 _MISFIT_MATCH = 0.55  # Of the match at calibration.
 _MISFIT_FRAMES = 20
@@ -141,11 +143,13 @@ class Tracker:
 
     def _prepared(self, moment: Moment, names: Mapping[str, str]) -> Moment:
         input_wh = self.profile.settings.input_wh
-        eyes = {
-            names[eye]: Frame(number, prepare(image, self.framing.view(names[eye]), input_wh))
-            for eye, (number, image) in moment.eyes.items()
-            if image is not None
-        }
+        eyes = {}
+        for eye, (number, image) in moment.eyes.items():
+            if image is not None:
+                prepared = prepare(image, self.framing.view(names[eye]), input_wh)
+                darkest, brightest, _, _ = cv2.minMaxLoc(prepared)
+                if brightest - darkest > _BLANK_LEVELS:  # A camera's dropout is no blink.
+                    eyes[names[eye]] = Frame(number, prepared)
         return Moment(moment.frame, moment.time_s, eyes)
 
     def _inputs(self, moments: Sequence[Moment]) -> dict[str, np.ndarray]:
