@@ -44,12 +44,13 @@ def test_right_and_up_are_positive():
     assert to_vector((20, 15)) == pytest.approx((0.3304, 0.2588, 0.9077), abs=1e-4)
 
 
-@given(st.tuples(st.floats(-40, 40), st.floats(-35, 20)), st.floats(-180, 180), st.booleans())
-def test_five_targets_calibrate_a_camera_at_any_angle(camera_deg, roll_deg, mirror):
+@given(st.floats(0, 35), st.floats(0, 2 * np.pi), st.floats(-180, 180), st.booleans())
+def test_five_targets_calibrate_a_camera_on_any_side(off_axis_deg, side, roll_deg, mirror):
+    camera_deg = off_axis_deg * np.array([np.cos(side), np.sin(side)])
     camera = {"camera_deg": camera_deg, "roll_deg": roll_deg, "mirror": mirror}
     labels_deg = GRID_DEG[[0, 1, 3, 5, 7]].repeat(10, axis=0)
 
-    assert probe_error_deg(fit_eye(pupils(labels_deg, **camera), at_30_hz(labels_deg), SCALE), **camera) < 0.6
+    assert probe_error_deg(fit_eye(pupils(labels_deg, **camera), at_30_hz(labels_deg), SCALE), **camera) < 0.5
 
 
 def test_the_default_bends_where_the_linear_ridge_cannot():

@@ -13,7 +13,7 @@ from gazeshift.storage.graph_builder import Array
 _CURVATURE = 1.35
 _NOISE_DEG = 0.7
 # Rotation vector, the ball's centre (in radii from the usual pupil), log radius, two shears, log curvature.
-PRIOR_SIGMAS = np.array([3, 3, 3, 0.5, 0.5, 1, 0.05, 0.05, 0.1])
+PRIOR_SIGMAS = np.array([3, 3, 3, 0.5, 0.5, 1, 0.07, 0.07, 0.1])
 
 
 @dataclass(frozen=True)

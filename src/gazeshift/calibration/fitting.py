@@ -79,7 +79,8 @@ def fit_eye(
         name, rest = str(regression.targets[suspects[best]]), rests[best]
         held = samples[samples.groups == name]
         miss_deg = float(angle_between(rest.mapping().predict(held.embeddings)[0], held.angles_deg).mean())
-        if miss_deg < max(_BAD_TARGET_DEG, 3.5 * np.median(rest.target_errors_deg())):
+        usual_deg = max(3.5 * np.median(rest.target_errors_deg()), 2.5 * regression.expected_miss_deg(name))
+        if miss_deg < max(_BAD_TARGET_DEG, usual_deg):
             break
         bad_targets[name], regression = miss_deg, rest
     bins = [rows for rows in bins if targets.groups[rows[0]] not in bad_targets]

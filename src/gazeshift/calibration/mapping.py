@@ -102,6 +102,12 @@ class Regression:
         errors_deg = self._held_out_errors_deg(self.samples.angles_deg if angles_deg is None else angles_deg)
         return self._votes(errors_deg) @ errors_deg
 
+    def expected_miss_deg(self, target: str) -> float:
+        """Return how far the other targets' fit should miss this one. It is more for one that lies far out."""
+        rows = np.flatnonzero(np.repeat(self.samples.groups == target, 2))
+        variances = np.linalg.inv(self._inverses[:, rows[:, None], rows]).diagonal(axis1=1, axis2=2)
+        return float(np.median(np.sqrt(2 * variances.mean(axis=1))))
+
     def mapping(self) -> Mapping:
         votes = self._votes(self._held_out_errors_deg(self.samples.angles_deg))
         duals = np.linalg.solve(self._kernels, self.samples.angles_deg - self._base_deg)
