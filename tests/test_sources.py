@@ -23,8 +23,11 @@ def number_of(image):
     return int((image[24, 4::8] > 120) @ (1 << np.arange(12)))
 
 
-def write_video(path, times_s, codec="libx264", rate=1000, image=numbered, rotation=0, damaged=(), **options):
+def write_video(
+    path, times_s, codec="libx264", rate=1000, image=numbered, rotation=0, damaged=(), tags=None, **options
+):
     with av.open(str(path), "w", options=options) as container:
+        container.metadata.update(tags or {})
         stream = container.add_stream(codec, rate)
         stream.height, stream.width = image(0).shape
         stream.pix_fmt = {"mjpeg": "yuvj420p", "ffv1": "gray"}.get(codec, "yuv420p")
@@ -124,6 +127,15 @@ def test_eyes_at_different_rates_are_paired_by_time(tmp_path):
     for moment in moments[120:]:
         assert number_of(moment.eyes["left"].image) == moment.eyes["left"].number
         assert 1 + moment.eyes["left"].number / 90 == pytest.approx(moment.time_s, abs=0.6 / 90)
+
+
+@pytest.mark.parametrize(("tags", "rows"), [({}, 20), ({"START_UNIX_S": "0"}, 59)], ids=["plain", "live"])
+def test_only_a_live_recording_adds_rows_while_the_leading_camera_stalls(tmp_path, caplog, tags, rows):
+    write_video(tmp_path / "left.mkv", np.arange(20) / 25, tags=tags)
+    write_video(tmp_path / "right.mkv", np.arange(60) / 25, tags=tags)
+
+    assert len(open_recording(tmp_path)) == rows
+    assert ("get no row" in caplog.text) == (not tags)
 
 
 @pytest.mark.parametrize(("swap", "expected"), [(False, (1, 2)), (True, (2, 1))])

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from gazeshift.errors import OutputError
+from gazeshift.sources.stream import LIVE_START_TAG
 from gazeshift.storage.atomic import check_folder
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class _Video:
     def __init__(self, path: Path, shape: tuple[int, ...], started_unix_s: float) -> None:
         options = {"cluster_time_limit": str(round(_FLUSH_S * 1000)), "flush_packets": "1"}
         self._container = av.open(str(path.absolute()), "w", format="matroska", container_options=options)
-        self._container.metadata["START_UNIX_S"] = f"{started_unix_s:.6f}"
+        self._container.metadata[LIVE_START_TAG] = f"{started_unix_s:.6f}"
         self._stream = self._container.add_mux_stream("mjpeg", width=shape[1], height=shape[0], time_base=_TICK_S)
         self._tick = -1
 

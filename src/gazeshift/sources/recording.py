@@ -41,7 +41,8 @@ def split_side_by_side(image: np.ndarray | None) -> dict[str, np.ndarray | None]
 class Recording:
     """Frames follow the fastest camera, and the other eye joins with its frame nearest in time.
 
-    A device's recording counts time from the device's start, and goes on with one eye while the other has a gap.
+    A device's recording counts time from the device's start. It and a live one go on with one eye while the faster
+    has a gap. A plain pair of videos does not, since its target tables may count the faster one's frames.
     """
 
     def __init__(
@@ -67,9 +68,15 @@ class Recording:
         leader = next(key for key in sorted(facts) if periods_s[key] < 1.05 * min(periods_s.values()))
         clock_s = facts[leader].times_s
         self._numbers = {leader: np.arange(len(clock_s))}
-        for key in facts.keys() - {leader} if device else ():
+        for key in facts.keys() - {leader}:
             other_s = facts[key].times_s
             alone_s = other_s[np.abs(clock_s[nearest(clock_s, other_s)] - other_s) > 1.5 * periods_s[key]]
+            if not (device or facts[key].recorded_live):
+                if len(alone_s):
+                    log.warning(
+                        "%s: %d frames fall in the other eye's gaps and get no row.", facts[key].name, len(alone_s)
+                    )
+                continue
             places = np.searchsorted(clock_s, alone_s)
             clock_s = np.insert(clock_s, places, alone_s)
             self._numbers[leader] = np.insert(self._numbers[leader], places, -1)

@@ -11,6 +11,7 @@ from gazeshift.errors import RecordingError
 from gazeshift.sources.framing import MIN_SIDE_PX
 
 MAX_SIDE_PX = 8192
+LIVE_START_TAG = "START_UNIX_S"
 _CLOCK_RESET_S = 0.5
 
 
@@ -29,6 +30,7 @@ class StreamFacts:
     files: tuple[Path, ...] = ()
     time_is_known: bool = True
     clock_faults: int = 0
+    recorded_live: bool = False  # By `gazeshift live`, whose cameras may stall and whose targets give times.
 
     def __post_init__(self) -> None:
         if not (min(self.size_wh) >= MIN_SIDE_PX and max(self.size_wh) <= MAX_SIDE_PX):

@@ -12,7 +12,7 @@ from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
 from gazeshift.errors import RecordingError
-from gazeshift.sources.stream import StreamFacts, frame_period_s, steady_times
+from gazeshift.sources.stream import LIVE_START_TAG, StreamFacts, frame_period_s, steady_times
 
 _EXACTLY_SEEKABLE = {"avi", "matroska", "mp4"}
 _SEEK_WORTH_FRAMES = 60
@@ -28,6 +28,7 @@ class VideoStream:
         try:
             with self._open() as container:
                 times_s, self._stamps = self._scan(container)
+                recorded_live = LIVE_START_TAG in container.metadata
             first = next((frame for _, frame in self._decode()), None) if len(times_s) else None
         except av.FFmpegError as error:
             raise RecordingError(
@@ -38,7 +39,9 @@ class VideoStream:
         time_is_known = bool(np.isfinite(times_s).all())
         times_s, faults = steady_times(times_s if time_is_known else np.arange(len(times_s)) / (fps or 30))
         height, width = self._grey(first).shape
-        self.facts = StreamFacts(str(path), (width, height), times_s, (path,), time_is_known or bool(fps), faults)
+        self.facts = StreamFacts(
+            str(path), (width, height), times_s, (path,), time_is_known or bool(fps), faults, recorded_live
+        )
 
     def _open(self) -> InputContainer:
         # An absolute path is never taken for a protocol, and a playlist cannot reach beyond local files.
