@@ -69,7 +69,7 @@ def frames(recording):
 
 @pytest.fixture(scope="session")
 def sample_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path.cwd().parent / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the real sample recordings are not in ../shared/data")
     return folder

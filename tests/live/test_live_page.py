@@ -179,7 +179,7 @@ def test_from_no_cameras_to_a_checked_calibration_on_a_flat_screen(tab, shoot, c
 
 
 def test_a_checked_calibration_in_a_headset_whose_wearer_keeps_turning(tab, shoot, command, person, urls):
-    iwer = Path(os.environ.get("GAZESHIFT_IWER", Path(__file__).parents[2] / "node_modules" / "iwer"))
+    iwer = Path(os.environ.get("GAZESHIFT_IWER", "node_modules/iwer"))
     need(iwer.is_dir(), "the WebXR emulator is missing: run `npm install --no-save iwer@2.5.0`")
     tab.add_init_script((iwer / "build" / "iwer.min.js").read_text(encoding="utf-8") + WEAR_HEADSET)
     tab.set_viewport_size({"width": 900, "height": 450})
