@@ -7,11 +7,13 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
+from gazeshift.datasets.opening import is_dataset, open_split
 from gazeshift.errors import ModelError, OutputError, SettingsError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, as_sources, fingerprint, open_recording
 from gazeshift.storage.atomic import check_folder
 from gazeshift.storage.model import CHECKPOINT_FILE, SETTINGS_FILE, STARTER, Model, ModelSettings
+from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.frame_cache import DEFAULT_CAP_GB, FrameCache, digest
 from gazeshift.training.recipe import Recipe, load_recipe
 
@@ -38,6 +40,7 @@ def train(
 ) -> Path:
     """Train a model into the folder `out`, and return it. The same call resumes a stopped run.
 
+    In place of recordings it takes a dataset's root, and reads only the training split.
     `minutes` is a budget for the whole call; `steps` and `epochs` give a run that `seed` repeats. `init` is a model
     to fine-tune, or "none" for random weights; by default the recipe decides.
     """
@@ -50,7 +53,14 @@ def train(
         raise SettingsError(f"The seed must be a whole number from 0, got {seed}.")
     start = _starting_model(plan, init)
     framing = framing or (start.settings.framing if start else Framing())
+    split = None
+    if root := next(filter(is_dataset, sources), None):
+        if len(sources) > 1:
+            raise SettingsError(f"{root} is a dataset, so give it alone. --init carries a model on to other data.")
+        split, sources = open_split(str(root), held_out=False, labelled=False), []
     opened = [open_recording(source, framing, fps) for source in sources]
+    sizes_wh = {split.size_wh} if split else {size for r in opened for size in r.sizes_wh.values()}
+    inputs = [split.fingerprint()] if split else [fingerprint(r) for r in opened]
     cache = FrameCache.at(cache_dir, cache_gb)
 
     start_key = start and digest(start.graph)
@@ -59,29 +69,43 @@ def train(
         has_keypoints=plan.method != "attention",
         reads_state=plan.method == "simulated" or (start is not None and start.settings.reads_state),
         framing=framing,
-        frame_sizes_wh=[list(size) for size in sorted({size for r in opened for size in r.sizes_wh.values()})],
+        frame_sizes_wh=[list(size) for size in sorted(sizes_wh)],
         recipe=plan.to_json(),
-        fingerprint=digest([fingerprint(r) for r in opened], plan, framing, fps, seed, start_key, cache_gb),
+        fingerprint=digest(inputs, plan, framing, fps, seed, start_key, cache_gb),
         training=None,
     )
     if _is_finished(out, settings):
         log.info("%s is already trained with these inputs and settings.", out)
         return out
 
-    from gazeshift.training.checks import check_moving_eyes
+    from gazeshift.training.checks import check_dataset, check_moving_eyes
     from gazeshift.training.devices import choose_device
     from gazeshift.training.run import build_objective, train_model
 
     chosen_device = choose_device(device)
     budget_s = plan.minutes and 60 * plan.minutes
-    if opened:
-        frames = cache.recorded(opened, framing, plan.input_wh, budget_s and _DECODING_SHARE * budget_s)
+    decoding_s = budget_s and _DECODING_SHARE * budget_s
+    frames: Frames
+    if split:
+        frames = DatasetFrames.for_recipe(split, framing.left, plan, cache, decoding_s)
+        check_dataset(frames)
+    elif opened:
+        frames = cache.recorded(opened, framing, plan.input_wh, decoding_s)
         names = [f"{r.name}, {eye} eye" if len(r.sizes_wh) > 1 else r.name for r in opened for eye in r.sizes_wh]
         check_moving_eyes(frames, names)
     else:
         frames = cache.simulated(plan.simulated_people, plan.input_wh)
     objective = build_objective(plan, frames, start, cache, seed)
-    facts = {"started_from": start.folder.resolve().name if start else "random weights", "seed": seed}
+    facts: dict[str, object] = {
+        "started_from": start.folder.resolve().name if start else "random weights",
+        "seed": seed,
+    }
+    # `benchmark` flags test people whom a model has seen, in this run or in one that it started from.
+    seen = (start and start.settings.training) or {}
+    if people := {*seen.get("people", []), *(split.person_keys() if split else [])}:
+        facts["people"] = sorted(people)
+    if split:
+        facts["dataset"] = f"{split.root.resolve().name} ({split.layout})"
     check_folder(out)
     train_model(objective, settings, out, chosen_device, facts, budget_s and started_s + budget_s)
     return out

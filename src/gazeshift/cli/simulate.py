@@ -21,11 +21,17 @@ def demo(
 
 def simulate(
     out: Annotated[Path, Option(help="A new folder.")],
-    layout: Annotated[str, Option(metavar="recording|vrgaze")] = "recording",
-    people: Annotated[int | None, Option(help="By default 1, or 2 for vrgaze.")] = None,
+    layout: Annotated[str, Option(metavar="recording|vrgaze|openeds|nvgaze")] = "recording",
+    people: Annotated[int | None, Option(help="By default 1, or 2 for a dataset's layout.")] = None,
     seed: int = 0,
     seconds: Annotated[float, Option(help="The length of each person's video.")] = 40,
     slip_mm: Annotated[float, Option(help="How far the headset slips after calibration.")] = 0.5,
+    wearings: Annotated[int, Option(help="In a dataset: how often each person puts the headset on.")] = 1,
+    fps: Annotated[float, Option(help="In a dataset: the frame rate. A low one gives more targets for the time.")] = 30,
 ) -> None:
     """Render infrared eyes with known gaze."""
-    print(gazeshift.simulate(out, layout=layout, people=people, seed=seed, seconds=seconds, slip_mm=slip_mm))
+    print(
+        gazeshift.simulate(
+            out, layout=layout, people=people, seed=seed, seconds=seconds, slip_mm=slip_mm, wearings=wearings, fps=fps
+        )
+    )

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from gazeshift.datasets.split import spread_rows
 from gazeshift.errors import TrainingError
 from gazeshift.geometry import even_scale
 from gazeshift.sources.framing import View, prepare
 from gazeshift.storage.model import STATE, Model, shows_pupil
+from gazeshift.training.dataset_frames import DatasetFrames
 from gazeshift.training.objectives import Objective
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,12 @@ def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str]) -> None:
         raise TrainingError(problems[0])
     for problem in problems:
         log.warning("%s", problem)
+
+
+def check_dataset(frames: DatasetFrames) -> None:
+    """One sample of the whole stands for a dataset, whose clips are too many to look at."""
+    if problem := _problem(Model(), frames[spread_rows(len(frames), _SAMPLE_FRAMES)]):
+        raise TrainingError(f"{frames.split.root}: {problem}")
 
 
 def _problem(starter: Model, rows: np.ndarray) -> str | None:

@@ -23,7 +23,7 @@ from gazeshift.storage.atomic import check_folder, replacing
 DEFAULT_CAP_GB = 1.5
 _VERSION = 2  # Raise it when preprocessing or the simulator changes.
 _OWN_FILE = re.compile(r"\.?[0-9a-f]{32}(\.[0-9a-f]{8}\.part)?\.frames")
-_DECODED_PX_PER_S = 2.5e8  # A laptop core's rate, fixed so that a budget always picks the same frames.
+DECODED_PX_PER_S = 2.5e8  # A laptop core's rate, fixed so that a budget always picks the same frames.
 _BURST_FRAMES = 600  # Long enough that seeking to a key frame is a small part of the cost.
 
 Row = tuple[np.ndarray, int, float, float, np.ndarray | float]
@@ -62,7 +62,8 @@ class FrameCache:
                     freed += status.st_size
         return freed
 
-    def _rows(self, key: str, kind: np.dtype, count: int, label: str, make: Callable[[], Iterable[Row]]) -> np.ndarray:
+    def rows(self, key: str, kind: np.dtype, count: int, label: str, make: Callable[[], Iterable[Row]]) -> np.ndarray:
+        """Return the `count` rows kept under `key`, making them first if they are not there."""
         path = self.folder / f"{digest(_VERSION, key)}.frames"
         if not path.exists():
             check_folder(self.folder)
@@ -85,7 +86,7 @@ class FrameCache:
         kind = row_type(input_wh)
         eye_frames = np.array([len(r) * len(r.sizes_wh) for r in recordings])
         pixels = np.array([len(r) * sum(w * h for w, h in r.sizes_wh.values()) for r in recordings])
-        decoded_shares = _fair_shares(pixels, np.inf if decoding_s is None else decoding_s * _DECODED_PX_PER_S)
+        decoded_shares = _fair_shares(pixels, np.inf if decoding_s is None else decoding_s * DECODED_PX_PER_S)
         # A tenth of the cap is left for the simulated stills that training rehearses.
         kept_shares = _fair_shares(eye_frames * decoded_shares, 0.9 * self.cap_bytes / kind.itemsize)
         picks = [_pick(len(r), *shares) for r, *shares in zip(recordings, decoded_shares, kept_shares, strict=True)]
@@ -102,7 +103,7 @@ class FrameCache:
 
         key = digest([fingerprint(r) for r in recordings], framing, input_wh, [p.tobytes() for p in picks])
         count = sum(len(frames) * len(r.sizes_wh) for r, frames in zip(recordings, picks, strict=True))
-        return self._rows(key, kind, count, "Decoding", make)
+        return self.rows(key, kind, count, "Decoding", make)
 
     def simulated(self, people: int, input_wh: tuple[int, int]) -> np.ndarray:
         def make() -> Iterator[Row]:
@@ -110,7 +111,7 @@ class FrameCache:
                 for image, aspect, labels in labelled_stills(person, input_wh):
                     yield image, person, 0, aspect, labels
 
-        return self._rows(digest(people, input_wh), row_type(input_wh), people * FRAMES_PER_PERSON, "Simulating", make)
+        return self.rows(digest(people, input_wh), row_type(input_wh), people * FRAMES_PER_PERSON, "Simulating", make)
 
 
 def _fair_shares(sizes: np.ndarray, allowance: float) -> np.ndarray:

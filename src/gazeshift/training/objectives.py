@@ -12,6 +12,7 @@ from gazeshift.networks.pupil_loss import guided_look, moved_labels, moved_point
 from gazeshift.networks.redirectors import AttentionRedirector, KeypointRedirector
 from gazeshift.simulator.stills import LABELS
 from gazeshift.training.augment import Motion, moved_views
+from gazeshift.training.dataset_frames import Frames
 from gazeshift.training.guides import Guide
 from gazeshift.training.pairs import PairSampler
 from gazeshift.training.recipe import Recipe
@@ -25,7 +26,7 @@ _REHEARSED_SHARE = 0.5
 class Objective(nn.Module):
     encoder: nn.Module
 
-    def __init__(self, recipe: Recipe, frames: np.ndarray) -> None:
+    def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__()
         self.recipe, self.frames = recipe, frames
 
@@ -51,7 +52,7 @@ class Objective(nn.Module):
 class AttentionObjective(Objective):
     """GazeShift as published."""
 
-    def __init__(self, recipe: Recipe, frames: np.ndarray) -> None:
+    def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__(recipe, frames)
         size_wh, embedding_size = recipe.input_wh, recipe.embedding_size
         self.encoder = FlatEncoder(size_wh, recipe.gaze_channels, recipe.gaze_repeats, embedding_size)
@@ -72,7 +73,7 @@ class SimulatedObjective(Objective):
 
     encoder: KeypointEncoder
 
-    def __init__(self, recipe: Recipe, frames: np.ndarray) -> None:
+    def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__(recipe, frames)
         self.encoder = KeypointEncoder(recipe.input_wh, recipe.keypoints)
 
@@ -102,7 +103,7 @@ class KeypointObjective(SimulatedObjective):
     the encoder does not forget what the recordings rarely show, such as a shut eye.
     """
 
-    def __init__(self, recipe: Recipe, frames: np.ndarray, guide: Guide, stills: np.ndarray | None) -> None:
+    def __init__(self, recipe: Recipe, frames: Frames, guide: Guide, stills: np.ndarray | None) -> None:
         super().__init__(recipe, frames)
         self.redirector = KeypointRedirector(recipe.keypoints)
         self.pairs, self.guide, self.stills = self.pair_sampler(), guide, stills

@@ -4,6 +4,7 @@ import logging
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ import torch
 from gazeshift.storage.atomic import write_whole
 from gazeshift.storage.model import CHECKPOINT_FILE, ENCODER_FILE, Model, ModelSettings
 from gazeshift.training.checks import check_not_collapsed
+from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.frame_cache import FrameCache
 from gazeshift.training.guides import darkness_guide, model_guide
 from gazeshift.training.loop import fit
@@ -23,7 +25,7 @@ log = logging.getLogger(__name__)
 _EXPORT_S = 7.0  # Kept back from a budget for the conversion to ONNX.
 
 
-def build_objective(recipe: Recipe, frames: np.ndarray, init: Model | None, cache: FrameCache, seed: int) -> Objective:
+def build_objective(recipe: Recipe, frames: Frames, init: Model | None, cache: FrameCache, seed: int) -> Objective:
     torch.manual_seed(seed)
     objective: Objective
     if recipe.method == "attention":
@@ -34,7 +36,7 @@ def build_objective(recipe: Recipe, frames: np.ndarray, init: Model | None, cach
         stills = cache.simulated(recipe.simulated_people, recipe.input_wh)
         objective = KeypointObjective(recipe, frames, model_guide(init), stills)
     else:
-        objective = KeypointObjective(recipe, frames, darkness_guide(frames), None)
+        objective = KeypointObjective(recipe, frames, darkness_guide(cast(np.ndarray, frames)), None)
     if init is not None:
         start_from(objective, init.folder)
     return objective
@@ -59,5 +61,8 @@ def train_model(
         out / ENCODER_FILE, encoder_graph(objective.encoder, settings.input_wh, with_state=settings.reads_state)
     )
     done = {"frames": len(objective.frames), "steps": state.steps, "seconds": round(state.seconds, 1)}
+    if isinstance(objective.frames, DatasetFrames) and (skipped := objective.frames.skipped()):
+        log.warning("%s: %d images are missing or damaged, and were skipped.", objective.frames.split.root, skipped)
+        done["skipped_images"] = skipped
     replace(settings, training=facts | done | {"device": device.type, "losses": state.losses}).save(out)
     (out / CHECKPOINT_FILE).unlink(missing_ok=True)

@@ -1,0 +1,125 @@
+"""A dataset's images as training frames: cached if that pays, and otherwise read as they are drawn."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gazeshift.datasets.split import Split, in_parallel, spread_rows
+from gazeshift.errors import RecordingError
+from gazeshift.sources.framing import View, prepare
+from gazeshift.training.frame_cache import DECODED_PX_PER_S, FrameCache, Row, digest, row_type
+from gazeshift.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_SMALL_INPUT_PX = 160 * 120  # Up to here, decoding a batch would cost about as much as learning from it.
+_STAND_IN_TRIES = 40
+
+
+class DatasetFrames:
+    """Indexes like the frame cache's arrays. Frame n is eye n % eyes of row n // eyes of `split`."""
+
+    def __init__(self, split: Split, view: View, input_wh: tuple[int, int]) -> None:
+        self.split, self._view, self._input_wh = split, view, input_wh
+        width, height = view.size_wh(split.size_wh)
+        self._aspect = width / height
+        self._cached: tuple[np.ndarray, np.ndarray] | None = None  # The cache's rows, and each frame's place in them.
+        self._damaged: set[str] = set()
+
+    @classmethod
+    def for_recipe(
+        cls, split: Split, view: View, recipe: Recipe, cache: FrameCache, decoding_s: float | None
+    ) -> "DatasetFrames":
+        """Cache everything if it fits. If not, a small network gets an even sample, unless it counts epochs."""
+        room = 0.9 * cache.cap_bytes / row_type(recipe.input_wh).itemsize
+        if decoding_s is not None:
+            room = min(room, decoding_s * DECODED_PX_PER_S / np.prod(split.size_wh))
+        if len(split) * split.eyes > room:
+            if recipe.epochs or np.prod(recipe.input_wh) > _SMALL_INPUT_PX:
+                log.info("The images do not fit the cache, so they are read as they are needed.")
+                return cls(split, view, recipe.input_wh)
+            split = split[spread_rows(len(split), max(int(room / split.eyes), 2))]
+            log.info("Using an even sample of the images. --epochs uses them all.")
+        frames = cls(split, view, recipe.input_wh)
+        frames._fill(cache)
+        return frames
+
+    def _fill(self, cache: FrameCache) -> None:
+        key, count = digest(self.split.fingerprint(), self._view, self._input_wh), len(self)
+        rows = cache.rows(key, row_type(self._input_wh), count, "Decoding", lambda: self._decode(np.arange(count)))
+        readable = np.isfinite(rows["aspect"]).reshape(self.split.files.shape)
+        self._damaged.update(self.split.files[~readable].tolist())
+        if not (whole := readable.all(axis=1)).any():
+            raise RecordingError(f"{self.split.root}: no moment has all its images whole. Extract it again.")
+        self.split, self._cached = self.split[whole], (rows, np.flatnonzero(whole.repeat(self.split.eyes)))
+
+    def _decode(self, numbers: np.ndarray) -> Iterator[Row]:
+        def decode(number: int) -> Row:
+            row, eye = divmod(number, self.split.eyes)
+            if (image := self.split.image(row, eye)) is None:
+                self._damaged.add(str(self.split.files[row, eye]))
+                return np.zeros(self._input_wh[::-1], np.uint8), 0, 0, np.nan, np.nan
+            clip = self.split.wearings[row] * self.split.eyes + eye
+            return prepare(image, self._view, self._input_wh), clip, self.split.times_s[row], self._aspect, np.nan
+
+        return in_parallel(decode, numbers)
+
+    def read(self, numbers: np.ndarray) -> np.ndarray:
+        """Return these frames. A damaged one has a NaN aspect."""
+        if self._cached is not None:
+            rows, places = self._cached
+            return rows[places[numbers]]
+        return np.array(list(self._decode(numbers)), row_type(self._input_wh))
+
+    def moments(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the frames (N, eyes) of these rows of `split`, and the rows that they are really from.
+
+        A damaged file is found only when it is read, so a nearby row then stands in, and always the same one.
+        """
+        eyes, found = np.arange(self.split.eyes), rows.copy()
+        frames = self.read((found[:, None] * len(eyes) + eyes).ravel()).reshape(len(rows), -1)
+        for attempt in range(_STAND_IN_TRIES):
+            if not (bad := np.isnan(frames["aspect"]).any(axis=1)).any():
+                return frames, found
+            found[bad] = self._stand_ins(rows[bad], attempt)
+            frames[bad] = self.read((found[bad, None] * len(eyes) + eyes).ravel()).reshape(-1, len(eyes))
+        raise RecordingError(
+            f"{self.split.root}: most images are damaged, such as {min(self._damaged)}. Extract it again."
+        )
+
+    def _stand_ins(self, rows: np.ndarray, attempt: int) -> np.ndarray:
+        return (rows + (-1) ** attempt * 2 ** (attempt // 2)) % len(self.split)
+
+    def __len__(self) -> int:
+        return self.split.files.size
+
+    def __getitem__(self, index: str | slice | np.ndarray) -> Any:
+        eyes = self.split.eyes
+        if isinstance(index, str):
+            if index == "clip":
+                return (self.split.wearings[:, None] * eyes + np.arange(eyes)).ravel()
+            return self.split.times_s.repeat(eyes) if index == "time_s" else _Column(self, index)
+        numbers = np.arange(len(self))[index] if isinstance(index, slice) else index
+        frames = self.read(numbers)
+        if (bad := np.isnan(frames["aspect"])).any():
+            frames[bad] = self.moments(numbers[bad] // eyes)[0][np.arange(bad.sum()), numbers[bad] % eyes]
+        return frames
+
+    def skipped(self) -> int:
+        """Count the images found missing or damaged so far."""
+        return self.split.missing + len(self._damaged)
+
+
+class _Column:
+    """One field of the frames, read only for those that are asked for."""
+
+    def __init__(self, frames: DatasetFrames, name: str) -> None:
+        self._frames, self._name = frames, name
+
+    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
+        return self._frames[numbers][self._name]
+
+
+Frames = np.ndarray | DatasetFrames
