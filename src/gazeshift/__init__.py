@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gazeshift.api.benchmark import benchmark as benchmark
     from gazeshift.api.calibrate import calibrate as calibrate
     from gazeshift.api.calibrate import recentre as recentre
     from gazeshift.api.demo import demo as demo
@@ -27,6 +28,7 @@ _HOMES = {
     "GazeShiftError": "errors",
     "Tracker": "tracking.tracker",
     "View": "sources.framing",
+    "benchmark": "api.benchmark",
     "calibrate": "api.calibrate",
     "cameras": "api.live",
     "clear_cache": "api.train",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from gazeshift.cli import calibrate, encoder, evaluate, live, simulate, track, train
+from gazeshift.cli import calibrate, encoder, evaluate, live, paper, simulate, track, train
 from gazeshift.errors import GazeShiftError
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -21,6 +21,7 @@ for command in (
     live.cameras,
     encoder.embed,
     encoder.export,
+    paper.benchmark,
     train.clear_cache,
 ):
     app.command()(command)

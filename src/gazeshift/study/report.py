@@ -1,4 +1,4 @@
-"""The evaluation report: one HTML file with its pictures inside."""
+"""The evaluation report, and what all reports share: each is one HTML file with its pictures inside."""
 
 import base64
 import io
@@ -27,22 +27,27 @@ def evaluation_report(
     title: str, gaze: Gaze, targets: Targets, scores: Mapping[str, float | None], recording: Recording | None
 ) -> str:
     errors = errors_deg(gaze, targets)
-    template = Environment(loader=PackageLoader("gazeshift.study", "."), autoescape=True).get_template("report.html")
-    return template.render(
+    return render_page(
+        "report.html",
         title=title,
         scores=scores,
-        over_time=_figure_uri(_over_time(gaze, targets, errors)),
-        field=_figure_uri(_across_field(gaze, targets, errors)),
+        over_time=figure_uri(_over_time(gaze, targets, errors)),
+        field=figure_uri(_across_field(gaze, targets, errors)),
         worst=_worst_frames(gaze, targets, errors, recording),
         has_pictures=recording is not None,
     )
+
+
+def render_page(template: str, **values: object) -> str:
+    pages = Environment(loader=PackageLoader("gazeshift.study", "."), autoescape=True)
+    return pages.get_template(template).render(**values)
 
 
 def _png_uri(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def _figure_uri(figure: Figure) -> str:
+def figure_uri(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=110)
     return _png_uri(png.getvalue())
@@ -87,7 +92,7 @@ def _worst_frames(
         remaining[np.abs(targets.times_s - targets.times_s[rows[-1]]) < _WORST_APART_S] = -1
     pictures = {}
     for moment in recording.moments(np.sort(targets.frames[rows])) if recording else ():
-        pictures[moment.frame] = [_picture_uri(image) for _, image in moment.eyes.values() if image is not None]
+        pictures[moment.frame] = [picture_uri(image) for _, image in moment.eyes.values() if image is not None]
     held_deg = gaze.held_deg()
     return [
         {
@@ -104,6 +109,6 @@ def _worst_frames(
     ]
 
 
-def _picture_uri(image: np.ndarray) -> str:
+def picture_uri(image: np.ndarray) -> str:
     size_wh = (round(_PICTURE_HEIGHT_PX * image.shape[1] / image.shape[0]), _PICTURE_HEIGHT_PX)
     return _png_uri(cv2.imencode(".png", prepare(image, View(), size_wh))[1].tobytes())

@@ -1,0 +1,43 @@
+"""The commands that give the paper's tables and figures."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import gazeshift
+
+Dataset = Annotated[Path, Argument(metavar="DATASET", help="The folder of VRGaze, OpenEDS2020 or NVGaze.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
+Sizes = Annotated[list[int] | None, Option(help="Calibration fixations for each person. By default 17 to 60.")]
+Splits = Annotated[int, Option(help="How many different calibrations to draw for each K.")]
+
+
+def _print_results(results: list[dict[str, Any]], as_json: bool) -> None:
+    from gazeshift.study.benchmark_tables import as_text
+
+    print(json.dumps(results, indent=1) if as_json else as_text(results))
+
+
+def benchmark(
+    dataset: Dataset,
+    more_models: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,  # As in --model a b c.
+    model: Annotated[
+        list[Path] | None,
+        Option(metavar="MODEL...", help="Model folders, .onnx encoders or .csv embeddings. By default, the built-in."),
+    ] = None,
+    as_json: AsJson = False,
+    report: Report = None,
+    k: Sizes = None,
+    splits: Splits = 10,
+    seed: Annotated[int, Option(help="Chooses the splits.")] = 0,
+    onnx_levels: Annotated[str, Option(metavar="0..1|-1..1|0..255", help="What an .onnx encoder expects.")] = "0..1",
+) -> None:
+    """Score encoders on a dataset's held-out people."""
+    models = [*(model or []), *(more_models or [])]
+    results = gazeshift.benchmark(
+        dataset, models, report=report, k=k or (), splits=splits, seed=seed, onnx_levels=onnx_levels
+    )
+    _print_results(results, as_json)

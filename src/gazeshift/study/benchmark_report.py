@@ -1,0 +1,36 @@
+"""The benchmark's report."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from gazeshift.study.benchmark_tables import Result, legend, origins, tables
+from gazeshift.study.report import figure_uri, render_page
+
+
+def benchmark_report(title: str, results: Sequence[Result], notices: Sequence[str]) -> str:
+    return render_page(
+        "benchmark.html",
+        title=title,
+        legend=legend(results),
+        tables=tables(results),
+        origins=origins(results),
+        notices=notices,
+        people=figure_uri(_by_person(results)),
+    )
+
+
+def _by_person(results: Sequence[Result]) -> Figure:
+    protocol, k = results[0]["protocol"], results[0]["k"]
+    shown = [result for result in results if (result["protocol"], result["k"]) == (protocol, k)]
+    methods = list(dict.fromkeys(result["method"] for result in shown))
+    figure = Figure(figsize=(10, 1.5 + 0.45 * len(methods)), layout="constrained")
+    axis = figure.subplots()
+    for calibrator, shift in (("ridge", -0.15), ("default", 0.15)):
+        own = [result for result in shown if result["calibrator"] == calibrator]
+        dots = [(error, methods.index(r["method"]) + shift) for r in own for error in r["people_deg"].values()]
+        axis.plot(*zip(*dots, strict=True), "o", ms=5, alpha=0.7, label=calibrator)
+    axis.set_yticks(range(len(methods)), methods, parse_math=False)
+    axis.set(xlabel=f"Error (°), {protocol}, K = {k}", xlim=(0, None), ylim=(len(methods) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure

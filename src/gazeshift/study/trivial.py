@@ -1,0 +1,56 @@
+"""Embeddings that need no training. A method is worth having only where it beats these."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gazeshift.geometry import even_scale, from_pixels
+from gazeshift.sources.framing import View, prepare
+from gazeshift.study.encoders import Method
+
+_BLOB_WH = (160, 120)
+_CHANNELS = (1, 8, 16, 32, 64)
+_UNTRAINED_WH = (64, 64)
+_UNTRAINED_SIZE = 12  # As the paper's embedding.
+
+
+def trivial_methods(size_wh: tuple[int, int]) -> list[Method]:
+    return [
+        Method("blurred pixels", "No training: the image at 40×30, blurred.", blurred_pixels),
+        Method("dark blob", "No training: the centre of the darkest spot.", dark_blob, even_scale(np.divide(*size_wh))),
+        Method("untrained encoder", "No training: four random convolutions and a projection.", UntrainedEncoder()),
+    ]
+
+
+def blurred_pixels(image: np.ndarray, _: str) -> np.ndarray:
+    return cv2.GaussianBlur(prepare(image, View(), (40, 30)).astype(np.float32), (0, 0), 1.5).ravel()
+
+
+def dark_blob(image: np.ndarray, _: str) -> np.ndarray:
+    small = prepare(image, View(), _BLOB_WH).astype(np.float32)
+    soft = cv2.GaussianBlur(small, (0, 0), 1.5)
+    # Against its surroundings, or a vignetted corner would be darker than the pupil.
+    surroundings = cv2.GaussianBlur(small, (0, 0), 12)
+    x, y = cv2.minMaxLoc(np.divide(cv2.GaussianBlur(small, (0, 0), 3) + 8, surroundings + 8))[2]
+    edge_level = soft[y, x] + 0.3 * max(surroundings[y, x] - soft[y, x], 0)
+    _count, regions, _boxes, centres_px = cv2.connectedComponentsWithStats((soft <= edge_level).astype(np.uint8))
+    return from_pixels(centres_px[regions[y, x]], _BLOB_WH)
+
+
+class UntrainedEncoder:
+    """In NumPy, so that `benchmark` needs no PyTorch."""
+
+    def __init__(self) -> None:
+        rng = np.random.default_rng(0)
+        self._kernels = [rng.normal(0, np.sqrt(2 / (9 * a)), (a, 3, 3, b)) for a, b in pairwise(_CHANNELS)]
+        cells = np.prod(_UNTRAINED_WH) // 4 ** len(self._kernels)
+        self._projection = rng.normal(0, 1, (cells * _CHANNELS[-1], _UNTRAINED_SIZE))
+
+    def __call__(self, image: np.ndarray, _: str) -> np.ndarray:
+        features = prepare(image, View(), _UNTRAINED_WH)[..., None] / 127.5 - 1
+        for kernel in self._kernels:
+            windows = sliding_window_view(np.pad(features, ((1, 1), (1, 1), (0, 0))), (3, 3), (0, 1))[::2, ::2]
+            features = np.maximum(np.tensordot(windows, kernel, 3), 0)
+        return features.ravel() @ self._projection

@@ -1,0 +1,114 @@
+import json
+import shutil
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from paper_datasets import dataset
+
+import gazeshift
+from gazeshift.datasets.opening import open_split
+from gazeshift.errors import GazeShiftError
+from gazeshift.storage.model import STARTER
+from gazeshift.study.protocols import Fixations, draw_trials, errors_by_person_deg, nearest_to_median
+
+QUICK = {"k": [9], "splits": 2}
+
+
+def errors_deg(results, protocol="per-person", calibrator="ridge"):
+    return {r["method"]: r["mean_deg"] for r in results if (r["protocol"], r["calibrator"]) == (protocol, calibrator)}
+
+
+def write_embeddings(path, split, values):
+    rows = [f"{file},{a},{b}" for files, (a, b) in zip(split.files, values, strict=True) for file in files]
+    path.write_text("\n".join(["image,e0,e1", *rows]))
+    return path
+
+
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=60), st.integers(5, 12), st.integers(0, 9))
+def test_splits_differ_and_calibration_never_shares_a_fixation_with_the_test(groups, k, seed):
+    groups = np.array(groups)
+    trials = list(draw_trials(groups, k, 10, seed))
+
+    assert len({trial.calibration.tobytes() for trial in trials}) == 10 * (np.bincount(groups) >= k + 3).sum()
+    for trial in trials:
+        assert len(trial.calibration) == k
+        assert sorted([*trial.calibration, *trial.test]) == list(np.flatnonzero(groups == groups[trial.test[0]]))
+
+
+def test_a_blink_is_not_the_frame_of_a_fixation():
+    assert nearest_to_median(np.array([[9.0, 9], [1, 1.2], [1.1, 1.1], [1.2, 1], [-4, 0]])) == 2
+
+
+@pytest.mark.parametrize("calibrator", ["ridge", "default"])
+def test_one_calibration_for_all_cannot_undo_each_persons_offset(calibrator):
+    angles_deg, people = np.random.default_rng(0).uniform(-20, 20, (120, 2)), np.repeat(["a", "b"], 60)
+    embeddings = (angles_deg + np.where(people == "a", 3, -3)[:, None] * (1, 0))[:, None]
+    fixations = Fixations(embeddings, angles_deg, people, people, None)
+    own, pooled = (
+        errors_by_person_deg(fixations, list(draw_trials(groups, k, 2, 0)), calibrator)
+        for groups, k in ((people, 17), (np.zeros(120), 100))
+    )
+
+    assert max(own.values()) < 0.1
+    assert np.mean(list(pooled.values())) == pytest.approx(3, abs=0.5)
+
+
+def test_the_command_scores_models_encoders_and_tables_beside_the_baselines(cli, tmp_path):
+    split = open_split(dataset("vrgaze"), held_out=True, labelled=True)
+    exact = write_embeddings(tmp_path / "exact & $1$.csv", split, split.angles_deg)
+    noise = write_embeddings(tmp_path / "noise.csv", split, np.random.default_rng(0).normal(size=(len(split), 2)))
+    text = """<ir_version: 9, opset_import: ["": 18]> g (float[N, 3, 32, 32] x) => (float[N, 3, 16, 16] y)
+        { y = AveragePool <kernel_shape = [2, 2], strides = [2, 2]> (x) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "pool.onnx")
+    seen = shutil.copytree(STARTER, tmp_path / "seen")
+    settings = json.loads((seen / "model.json").read_text())
+    settings["training"]["people"] = ["vrgaze/P0001", "nvgaze/P0000"]
+    (seen / "model.json").write_text(json.dumps(settings))
+    models, report = (seen, exact, noise, tmp_path / "pool.onnx"), tmp_path / "report.html"
+    done = cli("benchmark", split.root, "--model", *models, "--k", 9, "--splits", 2, "--json", "--report", report)
+    results = json.loads(done.stdout)
+    scores = errors_deg(results, "per-wearing")
+
+    assert list(scores) == ["seen", exact.stem, "noise", "pool", "blurred pixels", "dark blob", "untrained encoder"]
+    assert scores[exact.stem] < 0.1 < scores["seen"] < 3
+    assert max(scores["pool"], scores["dark blob"], scores["blurred pixels"]) < 8 < scores["noise"]
+    assert errors_deg(results, "per-wearing", "default")["seen"] < errors_deg(results, calibrator="default")["seen"]
+    assert "seen was trained on test people: P0001" in done.stderr
+    assert "person-agnostic K = 100" in done.stderr
+    assert "exact &amp; $1$" in report.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("layout", ["openeds", "nvgaze"])
+def test_the_built_in_model_is_scored_on_the_other_layouts(layout):
+    scores = errors_deg(gazeshift.benchmark(dataset(layout), k=[8], splits=2), calibrator="default")
+
+    assert scores["starter"] < min(3, scores["untrained encoder"])
+
+
+def test_a_damaged_test_image_is_skipped_and_counted(tmp_path, caplog):
+    root = shutil.copytree(dataset("nvgaze"), tmp_path / "data")
+    next((root / "02").iterdir()).write_bytes(b"")
+
+    assert np.isfinite([result["mean_deg"] for result in gazeshift.benchmark(root, k=[6], splits=1)]).all()
+    assert "1 images are missing or damaged" in caplog.text
+
+
+def test_mistakes_name_their_cause(tmp_path):
+    root = dataset("vrgaze")
+    split = open_split(root, held_out=True, labelled=True)
+    short = write_embeddings(tmp_path / "short.csv", split[np.arange(5)], np.ones((5, 2)))
+    (tmp_path / "bad.onnx").write_text("text")
+    for models, options, cause in [
+        (short, QUICK, "short.csv has no row for val/"),
+        (tmp_path / "bad.onnx", QUICK, "not an ONNX file"),
+        (STARTER / "encoder.onnx", QUICK, "give its folder"),
+        ([STARTER, STARTER], QUICK, "Two methods are named"),
+        ([], {"k": [60]}, "Lower --k"),
+        ([], QUICK | {"report": short}, "not an earlier report"),
+    ]:
+        with pytest.raises(GazeShiftError, match=cause):
+            gazeshift.benchmark(root, models, **options)
