@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
-from gazeshift.datasets.opening import is_dataset, open_split
+from gazeshift.datasets.opening import is_dataset
 from gazeshift.errors import ModelError, OutputError, SettingsError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, as_sources, fingerprint, open_recording
@@ -15,6 +15,7 @@ from gazeshift.storage.atomic import check_folder
 from gazeshift.storage.model import CHECKPOINT_FILE, SETTINGS_FILE, STARTER, Model, ModelSettings
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.frame_cache import DEFAULT_CAP_GB, FrameCache, digest
+from gazeshift.training.labels import training_split
 from gazeshift.training.recipe import Recipe, load_recipe
 
 log = logging.getLogger(__name__)
@@ -53,20 +54,24 @@ def train(
         raise SettingsError(f"The seed must be a whole number from 0, got {seed}.")
     start = _starting_model(plan, init)
     framing = framing or (start.settings.framing if start else Framing())
-    split = None
-    if root := next(filter(is_dataset, sources), None):
+    if (root := next(filter(is_dataset, sources), None)) is not None:
         if len(sources) > 1:
             raise SettingsError(f"{root} is a dataset, so give it alone. --init carries a model on to other data.")
-        split, sources = open_split(str(root), held_out=False, labelled=False), []
-    opened = [open_recording(source, framing, fps) for source in sources]
-    sizes_wh = {split.size_wh} if split else {size for r in opened for size in r.sizes_wh.values()}
-    inputs = [split.fingerprint()] if split else [fingerprint(r) for r in opened]
+        split, key = training_split(Path(str(root)), plan)
+        opened, sizes_wh, inputs = [], {split.size_wh}, [key]
+    elif plan.needs_labels:
+        raise SettingsError(f"The recipe {recipe} learns from labels, so give it a dataset's folder.")
+    else:
+        split, opened = None, [open_recording(source, framing, fps) for source in sources]
+        sizes_wh, inputs = {size for r in opened for size in r.sizes_wh.values()}, [*map(fingerprint, opened)]
+    if plan.encoder_file is not None:
+        inputs.append(digest(plan.encoder_file.read_bytes()))
     cache = FrameCache.at(cache_dir, cache_gb)
 
     start_key = start and digest(start.graph)
     settings = ModelSettings(
         input_wh=plan.input_wh,
-        has_keypoints=plan.method != "attention",
+        has_keypoints=plan.has_keypoints,
         reads_state=plan.method == "simulated" or (start is not None and start.settings.reads_state),
         framing=framing,
         frame_sizes_wh=[list(size) for size in sorted(sizes_wh)],
@@ -116,8 +121,8 @@ def clear_cache(cache_dir: str | PathLike[str] | None = None) -> int:
     return FrameCache.at(cache_dir).trim(0)
 
 
-def require_training_extra() -> None:
-    if not all(find_spec(package) for package in ("torch", "safetensors", "onnxscript")):
+def require_training_extra(*more: str) -> None:
+    if not all(find_spec(package) for package in ("torch", "safetensors", "onnxscript", *more)):
         raise SettingsError('Training needs PyTorch. In the project\'s folder, run: pip install ".[train]"')
 
 
@@ -126,7 +131,7 @@ def _starting_model(plan: Recipe, init: str | PathLike[str] | None) -> Model | N
     if choice == "none":
         return None
     model = Model(STARTER if choice == "starter" else choice)
-    if model.settings.input_wh != plan.input_wh or model.settings.has_keypoints == (plan.method == "attention"):
+    if model.settings.input_wh != plan.input_wh or model.settings.has_keypoints != plan.has_keypoints:
         raise ModelError(f"The model {choice} has another network than this recipe. Use its recipe, or --init none.")
     return model
 

@@ -20,19 +20,24 @@ from gazeshift.cli.options import (
     model_framing,
 )
 
+Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps")]
+CacheSize = Annotated[float, Option(help="The cache's size limit.")]
+
 
 def train(
     out: Annotated[Path, Option(help="The model's folder. The same command resumes a stopped run.")],
     recordings: RecordingsArgument = [],  # noqa: B006  # Typer copies it. The starter recipe takes none.
-    recipe: Annotated[str, Option(metavar="NAME|FILE.toml", help="fast, paper, starter or a file.")] = "fast",
+    recipe: Annotated[
+        str, Option(metavar="NAME|FILE.toml", help="fast, paper, paper-small, a baseline or a file.")
+    ] = "fast",
     minutes: Annotated[float | None, Option(help="A budget for the whole command. The fast recipe's is 5.")] = None,
     steps: Annotated[int | None, Option(help="Train for this many steps, repeatably.")] = None,
     epochs: Annotated[float | None, Option(help="Train for this many passes over the frames, repeatably.")] = None,
     init: Annotated[str | None, Option(metavar="MODEL|none", help="Fine-tune a model, or start from random.")] = None,
     seed: int = 0,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda|mps")] = "auto",
+    device: Device = "auto",
     cache_dir: CacheOption = None,
-    cache_gb: Annotated[float, Option(help="The cache's size limit.")] = 1.5,
+    cache_gb: CacheSize = 1.5,
     fps: Fps = None,
     crop: Crop = None,
     rotate: Rotate = None,
@@ -41,7 +46,7 @@ def train(
     side_by_side: SideBySide = False,
     swap: Swap = False,
 ) -> None:
-    """Learn a gaze encoder from unlabelled eye video."""
+    """Learn a gaze encoder from unlabelled eye video, or from a dataset."""
     framing = framing_from(model_framing(init), crop, rotate, mirror, mirror_eye, side_by_side, swap)
     model = gazeshift.train(
         recordings or [],

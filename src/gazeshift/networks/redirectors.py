@@ -1,7 +1,7 @@
 """Networks that redraw a source frame with another frame's gaze. Only training needs them.
 
 Each takes sources (B, 1, H, W) with levels from -1 to 1 and the targets' embeddings, and returns the redirected
-frames and the sources' attention maps.
+frames and the sources' attention maps, if it has attention.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,23 @@ _BLOB_SIGMA = 0.15  # 7.5% of the image's side.
 _LAST_KERNEL = 4  # Takes the 13x13 map of a 400x400 frame to the paper's 10x10.
 
 
+def token_map_wh(input_wh: tuple[int, int], channels: Sequence[int]) -> tuple[int, int]:
+    width, height = (trunk_side(side, len(channels)) - _LAST_KERNEL + 1 for side in input_wh)
+    return width, height
+
+
+def appearance_encoder(channels: Sequence[int], repeats: int, token_size: int) -> nn.Module:
+    return nn.Sequential(trunk(channels, repeats), nn.Conv2d(channels[-1], token_size, _LAST_KERNEL))
+
+
+def decoder(token_size: int, channels: Sequence[int]) -> nn.Module:
+    """Undo the appearance encoder's strides. The result can be a few pixels larger than the input was."""
+    layers: list[nn.Module] = [nn.ConvTranspose2d(token_size, channels[-1], _LAST_KERNEL, bias=False)]
+    for before, after in pairwise([*reversed(channels), channels[0], 1]):
+        layers += [nn.BatchNorm2d(before), nn.Tanh(), nn.ConvTranspose2d(before, after, 4, 2, 1, bias=after == 1)]
+    return nn.Sequential(*layers, nn.Tanh())
+
+
 class AttentionRedirector(nn.Module):
     """The paper's: appearance encoder, self-attention, gaze-conditioned cross-attention, decoder."""
 
@@ -25,19 +42,33 @@ class AttentionRedirector(nn.Module):
         self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, token_size: int, embedding_size: int
     ) -> None:
         super().__init__()
-        width, height = (trunk_side(side, len(channels)) - _LAST_KERNEL + 1 for side in input_wh)
-        self.appearance = nn.Sequential(trunk(channels, repeats), nn.Conv2d(channels[-1], token_size, _LAST_KERNEL))
-        self.self_attention = SelfAttention(token_size, (width, height))
+        self.appearance = appearance_encoder(channels, repeats, token_size)
+        self.self_attention = SelfAttention(token_size, token_map_wh(input_wh, channels))
         self.cross_attention = GazeCrossAttention(token_size, embedding_size)
-        layers: list[nn.Module] = [nn.ConvTranspose2d(token_size, channels[-1], _LAST_KERNEL, bias=False)]
-        for before, after in pairwise([*reversed(channels), channels[0], 1]):
-            layers += [nn.BatchNorm2d(before), nn.Tanh(), nn.ConvTranspose2d(before, after, 4, 2, 1, bias=after == 1)]
-        self.decoder = nn.Sequential(*layers, nn.Tanh())
+        self.decoder = decoder(token_size, channels)
 
     def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         features, attention = self.self_attention(self.appearance(sources))
         redirected = self.decoder(self.cross_attention(features, embeddings))
         return redirected[..., : sources.shape[2], : sources.shape[3]], attention
+
+
+class ConcatenatingRedirector(nn.Module):
+    """Table 5's second row: no attention, and the gaze embedding joined to every cell of the appearance map."""
+
+    def __init__(
+        self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, token_size: int, embedding_size: int
+    ) -> None:
+        super().__init__()
+        self.appearance = appearance_encoder(channels, repeats, token_size)
+        # Without them a gaze that is the same in every cell could not say where the pupil goes.
+        self.positions = nn.Parameter(0.02 * torch.randn(token_size, *token_map_wh(input_wh, channels)[::-1]))
+        self.decoder = decoder(token_size + embedding_size, channels)
+
+    def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, None]:
+        features = self.appearance(sources) + self.positions
+        gazes = embeddings[..., None, None].expand(-1, -1, *features.shape[2:])
+        return self.decoder(torch.cat([features, gazes], dim=1))[..., : sources.shape[2], : sources.shape[3]], None
 
 
 class KeypointRedirector(nn.Module):
@@ -51,6 +82,9 @@ class KeypointRedirector(nn.Module):
         self.self_attention = SelfAttention(32, (self.size_wh[0] // 4, self.size_wh[1] // 4), hidden=64)
         self.coarse = nn.Sequential(conv_block(32 + keypoints, 32), conv_block(32, 16), nn.Upsample(scale_factor=2))
         self.fine = nn.Sequential(conv_block(16 + keypoints, 16), nn.Conv2d(16, 4, 3, padding=1), nn.PixelShuffle(2))
+
+    def shrunk(self, images: Tensor) -> Tensor:
+        return nn.functional.interpolate(images, self.size_wh[::-1], mode="bilinear", antialias=True)
 
     def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         features, attention = self.self_attention(self.appearance(sources))

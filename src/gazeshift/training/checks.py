@@ -60,8 +60,7 @@ def _problem(starter: Model, rows: np.ndarray) -> str | None:
 def check_not_collapsed(objective: Objective) -> None:
     rows = objective.frames[:: len(objective.frames) // 32 + 1]
     with torch.no_grad():
-        images, scale = objective.tensor(rows["image"])[:, None], objective.tensor(even_scale(rows["aspect"]))
-        embeddings = objective.encoder.eval()(images, scale)[0]
+        embeddings = objective.encoder.eval()(*objective.inputs(rows))[0]
     if not embeddings.std(dim=0).max() > _MIN_EMBEDDING_DEVIATION:  # Also catches NaN.
         raise TrainingError(
             "The embedding has collapsed: all frames give the same numbers. "

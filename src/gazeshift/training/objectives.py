@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from gazeshift.geometry import even_scale
 from gazeshift.networks.focused_loss import darkening_focus, focused_loss
 from gazeshift.networks.keypoint_encoder import KeypointEncoder
-from gazeshift.networks.mobilenet import FlatEncoder
 from gazeshift.networks.pupil_loss import guided_look, moved_labels, moved_points, pupil_loss
-from gazeshift.networks.redirectors import AttentionRedirector, KeypointRedirector
+from gazeshift.networks.redirectors import KeypointRedirector
 from gazeshift.simulator.stills import LABELS
 from gazeshift.training.augment import Motion, moved_views
 from gazeshift.training.dataset_frames import Frames
+from gazeshift.training.encoders import flat_encoder, flat_redirector
 from gazeshift.training.guides import Guide
 from gazeshift.training.pairs import PairSampler
 from gazeshift.training.recipe import Recipe
@@ -37,12 +37,17 @@ class Objective(nn.Module):
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values)).to(next(self.parameters()).device).float()
 
+    def inputs(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Return what an encoder takes for these frames."""
+        return self.tensor(rows["image"])[:, None], self.tensor(even_scale(rows["aspect"]))
+
     def redirection_loss(self, redirector: nn.Module, targets: Tensor, embeddings: Tensor) -> Tensor:
         """Redirect each frame of each pair to its partner's gaze."""
         targets = targets / 127.5 - 1
         sources = targets.roll(len(targets) // 2, dims=0)
         redirected, attention = redirector(sources, embeddings)
-        focus = attention if self.recipe.focus == "attention" else darkening_focus(sources, targets)
+        attends = self.recipe.focus == "attention" and attention is not None
+        focus = attention if attends else darkening_focus(sources, targets)
         return focused_loss(redirected, targets, focus, self.recipe.gamma)
 
     def pair_sampler(self) -> PairSampler:
@@ -50,21 +55,16 @@ class Objective(nn.Module):
 
 
 class AttentionObjective(Objective):
-    """GazeShift as published."""
+    """GazeShift as published or, as an ablation, with concatenation in the place of attention."""
 
     def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__(recipe, frames)
-        size_wh, embedding_size = recipe.input_wh, recipe.embedding_size
-        self.encoder = FlatEncoder(size_wh, recipe.gaze_channels, recipe.gaze_repeats, embedding_size)
-        self.redirector = AttentionRedirector(
-            size_wh, recipe.appearance_channels, recipe.appearance_repeats, recipe.token_size, embedding_size
-        )
+        self.encoder, self.redirector = flat_encoder(recipe, recipe.embedding_size), flat_redirector(recipe)
         self.pairs = self.pair_sampler()
 
     def forward(self, rng: np.random.Generator) -> Tensor:
-        rows = self.frames[self.pairs.draw(-(-self.recipe.batch_size // 2), rng)]
-        images = self.tensor(rows["image"])[:, None]
-        (embeddings,) = self.encoder(images, self.tensor(even_scale(rows["aspect"])))
+        images, scale = self.inputs(self.frames[self.pairs.draw(-(-self.recipe.batch_size // 2), rng)])
+        (embeddings,) = self.encoder(images, scale)
         return self.redirection_loss(self.redirector, images, embeddings)
 
 
@@ -119,7 +119,6 @@ class KeypointObjective(SimulatedObjective):
             rehearsed = self.stills[rng.integers(len(self.stills), size=int(count * _REHEARSED_SHARE))]
             rows, trust = np.concatenate([rows, rehearsed]), np.r_[trust, np.ones(len(rehearsed))]
         losses, points = self.look(rows, _SLIP, rng)
-        images = self.tensor(rows["image"][:count])[:, None]
-        small = nn.functional.interpolate(images, self.redirector.size_wh[::-1], mode="bilinear", antialias=True)
+        small = self.redirector.shrunk(self.tensor(rows["image"][:count])[:, None])
         redirection = self.redirection_loss(self.redirector, small, points[:count].flatten(1))
         return (losses * self.tensor(trust)).mean() + _REDIRECTION_WEIGHT * redirection

@@ -1,5 +1,6 @@
 """Recipes: the settings of a training run, as TOML files."""
 
+import re
 import tomllib
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
@@ -9,12 +10,16 @@ from typing import Any
 from gazeshift.errors import SettingsError
 
 _FOLDER = Path(__file__).with_name("recipes")
+_KEYPOINT_METHODS = ("keypoints", "simulated")
+_LABELLED_METHODS = ("supervised", "features")
 _CHOICES = {
-    "method": ("keypoints", "attention", "simulated"),
+    "method": (*_KEYPOINT_METHODS, "attention", "concatenation", "shared", "cross-encoder", "vae", *_LABELLED_METHODS),
+    "gaze_loss": ("calibration-aware", "plain"),
     "init": ("starter", "none"),
     "focus": ("darkening", "attention"),
 }
 _LENGTHS = ("minutes", "steps", "epochs")
+SMALL = "-small"
 _MAY_BE_ZERO = {"gamma", "weight_decay"}
 
 
@@ -43,6 +48,11 @@ class Recipe:
     appearance_channels: tuple[int, ...] = (8, 16)
     appearance_repeats: int = 1
     token_size: int = 64
+    encoder: str | None = None
+    gaze_loss: str = "calibration-aware"
+    feature_table: str = "features.csv"
+    feature_image_column: str = "image"
+    feature_columns: tuple[str, ...] = ("pupil_x_px", "pupil_y_px")
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -52,6 +62,13 @@ class Recipe:
                     raise SettingsError(
                         f"{field.name} must be one of {', '.join(_CHOICES[field.name])}; got {value!r}."
                     )
+            elif field.name == "feature_columns":
+                if not (isinstance(value, tuple | list) and len(value) > 1 and all(type(n) is str for n in value)):
+                    raise SettingsError(f"feature_columns must be a list of two or more names, got {value!r}.")
+                object.__setattr__(self, field.name, tuple(value))
+            elif field.type in (str, str | None):
+                if not isinstance(value, str | None):
+                    raise SettingsError(f"{field.name} must be text in quotes, got {value!r}.")
             elif "tuple" in str(field.type):
                 if not (isinstance(value, tuple | list) and value and all(type(n) is int and n > 0 for n in value)):
                     raise SettingsError(f"{field.name} must be a list of positive whole numbers, got {value!r}.")
@@ -63,35 +80,79 @@ class Recipe:
                     raise SettingsError(f"{field.name} must be a positive {'whole ' * whole}number, got {value!r}.")
         if sum(getattr(self, name) is not None for name in _LENGTHS) != 1:
             raise SettingsError("Give only one of minutes, steps and epochs.")
-        least_px = 2 ** (len(self.appearance_channels) + 3) if self.method == "attention" else 32
+        least_px = 32 if self.has_keypoints else 2 ** (len(self.appearance_channels) + 3)
         if len(self.input_wh) != 2 or any(side % 16 or not least_px <= side <= 1024 for side in self.input_wh):
             raise SettingsError(f"input_wh must be two multiples of 16 from {least_px} to 1024, got {self.input_wh}.")
+        if self.encoder is not None and (self.has_keypoints or not re.fullmatch(r".+:\w+", self.encoder)):
+            raise SettingsError('encoder is "file.py:Class" or "module:Class", and needs a base such as "paper-small".')
+        if self.method == "concatenation" and self.focus == "attention" and self.gamma:
+            raise SettingsError('concatenation has no attention to focus by. Set gamma = 0 or focus = "darkening".')
+
+    @property
+    def has_keypoints(self) -> bool:
+        return self.method in _KEYPOINT_METHODS
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.method in _LABELLED_METHODS
+
+    @property
+    def encoder_file(self) -> Path | None:
+        home = (self.encoder or "").rpartition(":")[0]
+        return Path(home) if home.endswith(".py") else None
 
     def with_length(self, minutes: float | None, steps: int | None, epochs: float | None) -> "Recipe":
         unchanged = minutes is None and steps is None and epochs is None
         return self if unchanged else replace(self, minutes=minutes, steps=steps, epochs=epochs)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """A model may be shared, so its settings do not say where the user's files are."""
+        return asdict(self) | {
+            name: Path(text).name for name in ("encoder", "feature_table") if (text := getattr(self, name))
+        }
+
+
+def built_in_names() -> list[str]:
+    """Leave out the variants of `paper-small`, which add its ending to a variant of `paper`."""
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def _built_in(name: str) -> Recipe | None:
+    is_shrunk = name not in built_in_names()
+    if (stem := name.removesuffix(SMALL) if is_shrunk else name) not in built_in_names():
+        return None
+    settings = tomllib.loads((_FOLDER / f"{stem}.toml").read_text(encoding="utf-8"))
+    if "base" not in settings:
+        return None if is_shrunk else Recipe(**settings)
+    base = _built_in(settings.pop("base") + SMALL * is_shrunk)
+    return base and _overridden(base, settings)
+
+
+def _overridden(base: Recipe, settings: dict[str, Any]) -> Recipe:
+    if unknown := settings.keys() - {field.name for field in fields(Recipe)}:
+        raise SettingsError(f"there is no setting {min(unknown)!r}.")
+    cleared: dict[str, Any] = dict.fromkeys(_LENGTHS) if settings.keys() & _LENGTHS else {}
+    return replace(base, **cleared | settings)
 
 
 def load_recipe(name_or_file: str | PathLike[str]) -> Recipe:
     """Load a built-in recipe, or a file whose settings override those of its `base` (by default `fast`)."""
-    built_in = {path.stem: path for path in sorted(_FOLDER.glob("*.toml"))}
-    if name_or_file in built_in:
-        return Recipe(**tomllib.loads(built_in[str(name_or_file)].read_text(encoding="utf-8")))
-    path = Path(name_or_file)
+    if isinstance(name_or_file, str) and (recipe := _built_in(name_or_file)):
+        return recipe
+    path, names = Path(name_or_file), f"{', '.join(built_in_names())}, or a variant of paper with {SMALL} added"
     if not path.is_file():
-        raise SettingsError(f"{path} is neither a recipe file nor one of: {', '.join(built_in)}.")
+        raise SettingsError(f"{path} is neither a recipe file nor one of: {names}.")
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if not settings:
             raise SettingsError("it has no settings.")
-        if (base := str(settings.pop("base", "fast"))) not in built_in:
-            raise SettingsError(f"base must be one of {', '.join(built_in)}; got {base!r}.")
-        if unknown := settings.keys() - {field.name for field in fields(Recipe)}:
-            raise SettingsError(f"there is no setting {min(unknown)!r}.")
-        cleared: dict[str, Any] = dict.fromkeys(_LENGTHS) if settings.keys() & _LENGTHS else {}
-        return replace(load_recipe(base), **cleared | settings)
+        if (base := _built_in(base_name := str(settings.pop("base", "fast")))) is None:
+            raise SettingsError(f"base must be one of {names}; got {base_name!r}.")
+        recipe = _overridden(base, settings)
+        if recipe.encoder_file is not None:
+            if not (path.parent / recipe.encoder_file).is_file():
+                raise SettingsError(f"the encoder's file {path.parent / recipe.encoder_file} does not exist.")
+            recipe = replace(recipe, encoder=str(path.resolve().parent / settings["encoder"]))
+        return recipe
     except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise SettingsError(f"{path}: {error}") from error

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -11,6 +12,7 @@ import torch
 
 from gazeshift.storage.atomic import write_whole
 from gazeshift.storage.model import CHECKPOINT_FILE, ENCODER_FILE, Model, ModelSettings
+from gazeshift.training import baselines
 from gazeshift.training.checks import check_not_collapsed
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.frame_cache import FrameCache
@@ -23,15 +25,23 @@ from gazeshift.training.weights import encoder_graph, save_weights, start_from
 log = logging.getLogger(__name__)
 
 _EXPORT_S = 7.0  # Kept back from a budget for the conversion to ONNX.
+_OBJECTIVES: dict[str, Callable[..., Objective]] = {
+    "attention": AttentionObjective,
+    "concatenation": AttentionObjective,
+    "shared": baselines.SharedObjective,
+    "cross-encoder": baselines.CrossEncoderObjective,
+    "vae": baselines.VaeObjective,
+    "supervised": baselines.SupervisedObjective,
+    "features": baselines.FeatureObjective,
+    "simulated": SimulatedObjective,
+}
 
 
 def build_objective(recipe: Recipe, frames: Frames, init: Model | None, cache: FrameCache, seed: int) -> Objective:
     torch.manual_seed(seed)
     objective: Objective
-    if recipe.method == "attention":
-        objective = AttentionObjective(recipe, frames)
-    elif recipe.method == "simulated":
-        objective = SimulatedObjective(recipe, frames)
+    if recipe.method != "keypoints":
+        objective = _OBJECTIVES[recipe.method](recipe, frames)
     elif init is not None and init.settings.reads_state:
         stills = cache.simulated(recipe.simulated_people, recipe.input_wh)
         objective = KeypointObjective(recipe, frames, model_guide(init), stills)

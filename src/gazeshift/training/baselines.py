@@ -1,0 +1,128 @@
+"""The methods that the paper compares itself with (sections 5.1, A.1.1 and A.1.2)."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss, mse_loss
+
+from gazeshift.geometry import to_vector
+from gazeshift.networks.gaze_loss import angular_loss, calibrated
+from gazeshift.training.dataset_frames import DatasetFrames, Frames
+from gazeshift.training.encoders import autoencoder, flat_encoder
+from gazeshift.training.labels import feature_labels
+from gazeshift.training.objectives import Objective
+from gazeshift.training.recipe import Recipe
+
+_RESIDUAL_WEIGHT = 0.5
+_PIXEL_NOISE = 0.1  # The deviation of the VAE's Gaussian likelihood, for levels from -1 to 1.
+_CALIBRATION_MOMENTS = 15  # Enough that a quadratic's six terms cannot fit whatever is predicted.
+_UNCALIBRATED_WEIGHT = 0.1  # Calibration forgives any scale and offset, so something else must hold them.
+
+
+class AutoencodingObjective(Objective):
+    def __init__(self, recipe: Recipe, frames: Frames) -> None:
+        super().__init__(recipe, frames)
+        self.encoder, self.decoder = autoencoder(recipe)
+
+
+class VaeObjective(AutoencodingObjective):
+    """Reconstruct each frame by itself. The embedding is the posterior's mean."""
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        images, scale = self.inputs(self.frames[rng.integers(len(self.frames), size=self.recipe.batch_size)])
+        means, log_variances = (part.float() for part in self.encoder(images, scale))
+        drawn = self.decoder(means + torch.randn_like(means) * (0.5 * log_variances).exp())
+        divergence = 0.5 * (means**2 + log_variances.exp() - log_variances - 1).sum(dim=1).mean()
+        return mse_loss(drawn.float(), images / 127.5 - 1) + 2 * _PIXEL_NOISE**2 * divergence / images[0].numel()
+
+
+class SharedObjective(AutoencodingObjective):
+    """Table 5's first row: one encoder, the target's gaze joined to the source's appearance, and squared error."""
+
+    def __init__(self, recipe: Recipe, frames: Frames) -> None:
+        super().__init__(recipe, frames)
+        self.pairs = self.pair_sampler()
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        images, scale = self.inputs(self.frames[self.pairs.draw(-(-self.recipe.batch_size // 2), rng)])
+        gazes, appearances = self.encoder(images, scale)
+        drawn = self.decoder(torch.cat([gazes, _partners(appearances)], dim=1))
+        return mse_loss(drawn.float(), images / 127.5 - 1)
+
+
+class CrossEncoderObjective(SharedObjective):
+    """Two frames of one eye swap their appearance and, in a dataset of both eyes, two eyes swap their gaze."""
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        frames = self.frames
+        is_binocular = isinstance(frames, DatasetFrames) and frames.split.eyes == 2
+        count = -(-self.recipe.batch_size // (4 if is_binocular else 2))
+        rows = frames[self.pairs.draw(count, rng)]
+        if isinstance(frames, DatasetFrames) and is_binocular:
+            left, right = frames.moments(rng.integers(len(frames.split), size=count))[0].T
+            right["image"] = right["image"][..., ::-1].copy()  # Mirrored, it looks the other way.
+            rows = np.concatenate([rows[:count], left, rows[count:], right])
+        images, scale = self.inputs(rows)
+        gazes, appearances = self.encoder(images, scale)
+        is_one_eye = (torch.arange(len(rows), device=images.device) % (len(rows) // 2) < count)[:, None]
+        swapped = [
+            torch.where(is_one_eye, gazes, _partners(gazes)),
+            torch.where(is_one_eye, _partners(appearances), appearances),
+        ]
+        drawn, targets = self.decoder(torch.cat(swapped, dim=1)).float(), images / 127.5 - 1
+        residual = l1_loss(drawn - _partners(drawn), targets - _partners(targets))
+        return l1_loss(drawn, targets) + _RESIDUAL_WEIGHT * residual
+
+
+def _partners(values: Tensor) -> Tensor:
+    return values.roll(len(values) // 2, dims=0)
+
+
+class SupervisedObjective(Objective):
+    """The Siamese network: one encoder for both eyes, and a head from their joined embeddings to a gaze vector."""
+
+    frames: DatasetFrames
+
+    def __init__(self, recipe: Recipe, frames: DatasetFrames) -> None:
+        super().__init__(recipe, frames)
+        self.encoder = flat_encoder(recipe, recipe.embedding_size)
+        # A linear head, because calibration takes its place and should be able to do all that it did.
+        self.head = nn.Linear(frames.split.eyes * recipe.embedding_size, 3)
+        self.head.bias.data = torch.tensor([0.0, 0.0, 1.0])
+        self.order = np.argsort(frames.split.wearings, kind="stable")
+        self.sorted_wearings = frames.split.wearings[self.order]
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        groups = -(-self.recipe.batch_size // _CALIBRATION_MOMENTS)
+        wearings = rng.choice(self.sorted_wearings, (groups, 1))
+        first, end = np.searchsorted(self.sorted_wearings, [wearings, wearings + 1])
+        rows, moments = self.frames.moments(
+            self.order[rng.integers(first, end, (groups, _CALIBRATION_MOMENTS))].ravel()
+        )
+        (embeddings,) = self.encoder(*self.inputs(rows.ravel()))
+        wanted = self.tensor(to_vector(self.frames.split.angles_deg[moments])).unflatten(0, (groups, -1))
+        with torch.autocast(wanted.device.type, enabled=False):  # Angles need more digits than half precision has.
+            predicted = self.head(embeddings.float().reshape(groups, _CALIBRATION_MOMENTS, -1))
+            loss = angular_loss(predicted, wanted)
+            if self.recipe.gaze_loss == "calibration-aware":
+                loss = angular_loss(calibrated(predicted, wanted), wanted) + _UNCALIBRATED_WEIGHT * loss
+        return loss
+
+
+class FeatureObjective(Objective):
+    """The embedding is the pupil's centre and the glints, each column standardised so that its unit does not matter."""
+
+    def __init__(self, recipe: Recipe, frames: DatasetFrames) -> None:
+        super().__init__(recipe, frames)
+        self.encoder = flat_encoder(recipe, len(recipe.feature_columns))
+        labels = np.ma.masked_invalid(feature_labels(frames.split, recipe))
+        spread = labels.std(axis=(0, 1)) + 1e-9
+        self.labels, self.moments = ((labels - labels.mean(axis=(0, 1))) / spread).filled(np.nan), frames.moments
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        count, eyes = self.labels.shape[:2]
+        rows, moments = self.moments(rng.integers(count, size=-(-self.recipe.batch_size // eyes)))
+        (found,) = self.encoder(*self.inputs(rows.ravel()))
+        wanted = self.tensor(self.labels[moments]).flatten(0, 1)
+        known = wanted.isfinite()
+        return l1_loss(found.float()[known], wanted[known])

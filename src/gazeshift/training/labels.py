@@ -1,0 +1,38 @@
+"""What a recipe may read of a dataset. Only the supervised baselines see labels, and only the training split's."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gazeshift.datasets.opening import open_split
+from gazeshift.datasets.split import Split
+from gazeshift.errors import TableError
+from gazeshift.sources.table import _column_name, read_table
+from gazeshift.training.frame_cache import digest
+from gazeshift.training.recipe import Recipe
+
+
+def training_split(root: Path, recipe: Recipe) -> tuple[Split, str]:
+    """Return the rows that the recipe can learn from, and a digest of them and of their labels."""
+    split = open_split(root, held_out=False, labelled=recipe.method == "supervised")
+    labels = split.angles_deg
+    if recipe.method == "features":
+        labels = feature_labels(split, recipe)
+        if not len(labelled := np.flatnonzero(np.isfinite(labels).any(axis=(1, 2)))):
+            raise TableError(
+                f"{root / recipe.feature_table} labels no training image. "
+                f"Its {recipe.feature_image_column} column must hold names such as {split.files[0, 0]}."
+            )
+        split, labels = split[labelled], labels[labelled]
+    return split, digest(split.fingerprint(), labels.tobytes())
+
+
+def feature_labels(split: Split, recipe: Recipe) -> np.ndarray:
+    """Return the recipe's `feature_columns` for each image, shape (N, eyes, columns), with NaN where there is none."""
+    if not (path := split.root / recipe.feature_table).is_file():
+        raise TableError(f"{path} does not exist. Set the recipe's feature_table to a table of pupils and glints.")
+    image, *names = map(_column_name, (recipe.feature_image_column, *recipe.feature_columns))
+    table = read_table(path, (image, *names), text=(image,))
+    values, rows = np.column_stack([table.columns[name] for name in names]), split.rows_in(table, image)
+    # The labels of an image that is mirrored on reading would be on the wrong side.
+    return np.where(((rows >= 0) & ~split.flipped[:, None])[..., None], values[rows], np.nan)
