@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from gazeshift.api.benchmark import benchmark as benchmark
     from gazeshift.api.calibrate import calibrate as calibrate
     from gazeshift.api.calibrate import recentre as recentre
+    from gazeshift.api.compare import compare as compare
     from gazeshift.api.demo import demo as demo
     from gazeshift.api.embed import embed as embed
     from gazeshift.api.evaluate import evaluate as evaluate
     from gazeshift.api.export import export as export
+    from gazeshift.api.inspect import inspect as inspect
     from gazeshift.api.live import cameras as cameras
     from gazeshift.api.live import live as live
     from gazeshift.api.simulate import simulate as simulate
@@ -32,10 +34,12 @@ _HOMES = {
     "calibrate": "api.calibrate",
     "cameras": "api.live",
     "clear_cache": "api.train",
+    "compare": "api.compare",
     "demo": "api.demo",
     "embed": "api.embed",
     "evaluate": "api.evaluate",
     "export": "api.export",
+    "inspect": "api.inspect",
     "live": "api.live",
     "recentre": "api.calibrate",
     "simulate": "api.simulate",

@@ -10,10 +10,10 @@ import numpy as np
 
 from gazeshift.calibration.fitting import MIN_TARGETS
 from gazeshift.datasets.opening import open_split
-from gazeshift.datasets.split import Split
 from gazeshift.errors import CalibrationError, SettingsError
 from gazeshift.outputs.progress import progress
 from gazeshift.storage.atomic import check_output, write_whole
+from gazeshift.storage.model import STARTER
 from gazeshift.study import protocols
 from gazeshift.study.benchmark_report import benchmark_report
 from gazeshift.study.benchmark_tables import Result
@@ -45,7 +45,7 @@ def benchmark(
         raise SettingsError(f"--onnx-levels must be one of {', '.join(LEVELS)}; got {onnx_levels!r}.")
     paths = [Path(models)] if isinstance(models, str | PathLike) else [*map(Path, models)]
     bench = Bench(dataset, report, k, splits, seed)
-    return bench.publish(bench.score([open_method(path, bench.split, onnx_levels) for path in paths or [None]]))  # type: ignore[list-item]
+    return bench.publish(bench.score([open_method(path, bench.split, onnx_levels) for path in paths or [STARTER]]))
 
 
 class Bench:
@@ -56,7 +56,7 @@ class Bench:
         for name, value, least in (("k", self.ks[0], MIN_TARGETS), ("splits", splits, 1), ("seed", seed, 0)):
             if value < least:
                 raise SettingsError(f"--{name} must be at least {least}, got {value}.")
-        self.split: Split = open_split(dataset, held_out=True, labelled=True)
+        self.split = open_split(dataset, held_out=True, labelled=True)
         firsts = np.unique(self.split.fixations, return_index=True)[1]
         self._plan(self.split.people[firsts], self.split.wearings[firsts])
         self.report, self.notices = None if report is None else Path(report), list[str]()

@@ -22,6 +22,8 @@ for command in (
     encoder.embed,
     encoder.export,
     paper.benchmark,
+    paper.compare,
+    paper.inspect,
     train.clear_cache,
 ):
     app.command()(command)

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import gazeshift
+from gazeshift.cli.options import CacheOption, Fps
+from gazeshift.cli.train import CacheSize, Device
 
 Dataset = Annotated[Path, Argument(metavar="DATASET", help="The folder of VRGaze, OpenEDS2020 or NVGaze.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
@@ -41,3 +43,52 @@ def benchmark(
         dataset, models, report=report, k=k or (), splits=splits, seed=seed, onnx_levels=onnx_levels
     )
     _print_results(results, as_json)
+
+
+def compare(
+    dataset: Dataset,
+    recipes: Annotated[
+        list[str], Argument(metavar="RECIPE...", help="Names, files, or table3 to table6. Add -small for a CPU.")
+    ],
+    out: Annotated[Path, Option(help="The folder for the models and report.html. Finished models are reused.")],
+    test: Annotated[Path | None, Option(metavar="DATASET", help="Score on another dataset.")] = None,
+    seeds: Annotated[int, Option(help="How often to train each recipe.")] = 1,
+    minutes: Annotated[float | None, Option(help="A budget for each training.")] = None,
+    steps: Annotated[int | None, Option(help="Train each for this many steps.")] = None,
+    epochs: Annotated[float | None, Option(help="Train each for this many passes over the frames.")] = None,
+    as_json: AsJson = False,
+    k: Sizes = None,
+    splits: Splits = 10,
+    device: Device = "auto",
+    cache_dir: CacheOption = None,
+    cache_gb: CacheSize = 1.5,
+) -> None:
+    """Train recipes on a dataset, from random weights, and tabulate them."""
+    results = gazeshift.compare(
+        dataset,
+        recipes,
+        out,
+        test=test,
+        seeds=seeds,
+        minutes=minutes,
+        steps=steps,
+        epochs=epochs,
+        k=k or (),
+        splits=splits,
+        device=device,
+        cache_dir=cache_dir,
+        cache_gb=cache_gb,
+    )
+    _print_results(results, as_json)
+
+
+def inspect(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A folder from `train`, or starter for the built-in model.")],
+    recordings: Annotated[list[Path], Argument(metavar="RECORDING...", help="Recordings, or one dataset.")],
+    report: Annotated[Path, Option(metavar="FILE.html", help="The report to write.")],
+    targets: Annotated[Path | None, Option(metavar="TARGETS.csv", help="Gaze labels for a single recording.")] = None,
+    fps: Fps = None,
+) -> None:
+    """Show what a model has learnt, in one report."""
+    gazeshift.inspect(model, recordings, report, targets=targets, fps=fps)
+    print(report)

@@ -40,10 +40,14 @@ def describe_training(model: Model) -> str:
     )
 
 
-def open_method(path: Path | None, split: Split, levels: str) -> Method:
-    if path is not None and path.is_file():
+def open_method(path: Path, split: Split, levels: str) -> Method:
+    if path.is_file():
         return _onnx_method(path, split, levels) if path.suffix.lower() == ".onnx" else _table_method(path, split)
-    model = Model(path)
+    return open_model(path, split)
+
+
+def open_model(folder: Path, split: Split) -> Method:
+    model = Model(folder)
     settings, view = model.settings, model.settings.framing.left
     model.check_crop(settings.framing, [split.size_wh])
     aspect = np.divide(*view.size_wh(split.size_wh))
