@@ -5,9 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-import numpy as np
 import torch
 
 from gazeshift.storage.atomic import write_whole
@@ -44,9 +42,9 @@ def build_objective(recipe: Recipe, frames: Frames, init: Model | None, cache: F
         objective = _OBJECTIVES[recipe.method](recipe, frames)
     elif init is not None and init.settings.reads_state:
         stills = cache.simulated(recipe.simulated_people, recipe.input_wh)
-        objective = KeypointObjective(recipe, frames, model_guide(init), stills)
+        objective = KeypointObjective(recipe, frames, model_guide(init, frames), stills)
     else:
-        objective = KeypointObjective(recipe, frames, darkness_guide(cast(np.ndarray, frames)), None)
+        objective = KeypointObjective(recipe, frames, darkness_guide(frames), None)
     if init is not None:
         start_from(objective, init.folder)
     return objective
