@@ -73,7 +73,8 @@ def test_the_command_scores_models_encoders_and_tables_beside_the_baselines(cli,
     results = json.loads(done.stdout)
     scores = errors_deg(results, "per-wearing")
 
-    assert list(scores) == ["seen", exact.stem, "noise", "pool", "blurred pixels", "dark blob", "untrained encoder"]
+    assert list(scores)[:4] == ["seen", exact.stem, "noise", "pool"]
+    assert list(scores)[4:] == ["blurred pixels", "dark blob", "untrained encoder", "constant guess"]
     assert scores[exact.stem] < 0.1 < scores["seen"] < 3
     assert max(scores["pool"], scores["dark blob"], scores["blurred pixels"]) < 8 < scores["noise"]
     assert errors_deg(results, "per-wearing", "default")["seen"] < errors_deg(results, calibrator="default")["seen"]

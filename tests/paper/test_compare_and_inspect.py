@@ -45,7 +45,7 @@ def test_compare_averages_seeds_and_skips_what_is_done(compared):
     errors_deg = [r["mean_deg"] for r in singles if (r["protocol"], r["calibrator"]) == ("per-person", "ridge")][:2]
 
     assert [path.parent.name for path in weights] == ["mine-seed0", "mine-seed1"]
-    assert (results[0]["method"], results[-1]["method"]) == ("mine", "untrained encoder")
+    assert (results[0]["method"], results[-1]["method"]) == ("mine", "constant guess")
     assert (results[0]["mean_deg"], results[0]["seed_std_deg"]) == pytest.approx(
         (np.mean(errors_deg), np.std(errors_deg))
     )

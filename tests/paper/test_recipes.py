@@ -66,11 +66,11 @@ def test_labels_belong_to_their_images_so_they_can_be_learnt(name, tmp_path):
 
 @given(st.floats(0.5, 1.5), st.floats(-5, 5), st.floats(-5, 5))
 def test_the_calibration_aware_loss_forgives_what_calibration_undoes(gain, yaw_deg, pitch_deg):
-    angles_deg = np.random.default_rng(0).uniform(-15, 15, (2, 15, 2))
+    angles_deg = np.random.default_rng(0).uniform(-15, 15, (30, 2))
     wanted, off = (torch.tensor(to_vector(a)).float() for a in (angles_deg, gain * angles_deg + (yaw_deg, pitch_deg)))
 
     assert angular_loss(calibrated(off, wanted), wanted) < np.radians(0.2)
-    assert angular_loss(calibrated(off.roll(1, dims=1), wanted), wanted) > np.radians(5)
+    assert angular_loss(calibrated(off.roll(1, dims=0), wanted), wanted) > np.radians(5)
 
 
 def test_the_simulators_features_lie_on_the_pupil_and_the_glints():

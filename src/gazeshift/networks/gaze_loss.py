@@ -13,14 +13,9 @@ def angular_loss(predicted: Tensor, target: Tensor) -> Tensor:
 
 
 def calibrated(predicted: Tensor, target: Tensor) -> Tensor:
-    """Fit each group's targets with a quadratic in its predictions, differentiably, and return the fit (A.1.2).
-
-    Args:
-        predicted: Gaze vectors, shape (groups, N, 3). A group is one wearing, which is what a calibration covers.
-        target: The true unit vectors, same shape.
-    """
-    across = torch.nn.functional.normalize(predicted, dim=-1)[..., :2]
-    x, y = ((across - across.mean(dim=1, keepdim=True)) / (across.var(dim=1, keepdim=True) + 1e-6).sqrt()).unbind(-1)
+    """Fit a batch's (B, 3) unit targets with a quadratic in its predictions, and return the fit (section A.1.2)."""
+    across = torch.nn.functional.normalize(predicted, dim=-1)[:, :2]
+    x, y = ((across - across.mean(dim=0)) / (across.var(dim=0) + 1e-6).sqrt()).unbind(-1)
     terms = torch.stack([torch.ones_like(x), x, y, x * x, x * y, y * y], dim=-1)
     gram = terms.mT @ terms + _RIDGE * torch.eye(terms.shape[-1], device=terms.device)
     return terms @ torch.linalg.solve(gram, terms.mT @ target)

@@ -29,7 +29,8 @@ def tables(results: Sequence[Result]) -> dict[str, list[list[str]]]:
 
 def _cell(result: Result) -> str:
     over_seeds = f" ({result['seed_std_deg']:.2f})" if "seed_std_deg" in result else ""
-    return f"{result['mean_deg']:.2f} ± {result['std_deg']:.2f}{over_seeds}"
+    over_people = f" ± {result['std_deg']:.2f}" if len(result["people_deg"]) > 1 else ""
+    return f"{result['mean_deg']:.2f}{over_people}{over_seeds}"
 
 
 def legend(results: Sequence[Result]) -> str:

@@ -11,6 +11,7 @@ from gazeshift.sources.framing import View, prepare
 from gazeshift.study.encoders import Method
 
 _BLOB_WH = (160, 120)
+_BLOB_MARGIN_PX = 16
 _CHANNELS = (1, 8, 16, 32, 64)
 _UNTRAINED_WH = (64, 64)
 _UNTRAINED_SIZE = 12  # As the paper's embedding.
@@ -21,6 +22,7 @@ def trivial_methods(size_wh: tuple[int, int]) -> list[Method]:
         Method("blurred pixels", "No training: the image at 40×30, blurred.", blurred_pixels),
         Method("dark blob", "No training: the centre of the darkest spot.", dark_blob, even_scale(np.divide(*size_wh))),
         Method("untrained encoder", "No training: four random convolutions and a projection.", UntrainedEncoder()),
+        Method("constant guess", "It sees nothing: the mean of the calibration targets.", lambda *_: np.zeros(1)),
     ]
 
 
@@ -31,9 +33,10 @@ def blurred_pixels(image: np.ndarray, _: str) -> np.ndarray:
 def dark_blob(image: np.ndarray, _: str) -> np.ndarray:
     small = prepare(image, View(), _BLOB_WH).astype(np.float32)
     soft = cv2.GaussianBlur(small, (0, 0), 1.5)
-    # Against its surroundings, or a vignetted corner would be darker than the pupil.
-    surroundings = cv2.GaussianBlur(small, (0, 0), 12)
-    x, y = cv2.minMaxLoc(np.divide(cv2.GaussianBlur(small, (0, 0), 3) + 8, surroundings + 8))[2]
+    # Against its surroundings and away from the edges, or a shaded corner would be darker than the pupil.
+    surroundings, middle = cv2.GaussianBlur(small, (0, 0), 12), np.zeros(small.shape, np.uint8)
+    middle[_BLOB_MARGIN_PX:-_BLOB_MARGIN_PX, _BLOB_MARGIN_PX:-_BLOB_MARGIN_PX] = 1
+    x, y = cv2.minMaxLoc(np.divide(cv2.GaussianBlur(small, (0, 0), 3) + 8, surroundings + 8), middle)[2]
     edge_level = soft[y, x] + 0.3 * max(surroundings[y, x] - soft[y, x], 0)
     _count, regions, _boxes, centres_px = cv2.connectedComponentsWithStats((soft <= edge_level).astype(np.uint8))
     return from_pixels(centres_px[regions[y, x]], _BLOB_WH)

@@ -15,7 +15,6 @@ from gazeshift.training.recipe import Recipe
 
 _RESIDUAL_WEIGHT = 0.5
 _PIXEL_NOISE = 0.1  # The deviation of the VAE's Gaussian likelihood, for levels from -1 to 1.
-_CALIBRATION_MOMENTS = 15  # Enough that a quadratic's six terms cannot fit whatever is predicted.
 _UNCALIBRATED_WEIGHT = 0.1  # Calibration forgives any scale and offset, so something else must hold them.
 
 
@@ -89,20 +88,13 @@ class SupervisedObjective(Objective):
         # A linear head, because calibration takes its place and should be able to do all that it did.
         self.head = nn.Linear(frames.split.eyes * recipe.embedding_size, 3)
         self.head.bias.data = torch.tensor([0.0, 0.0, 1.0])
-        self.order = np.argsort(frames.split.wearings, kind="stable")
-        self.sorted_wearings = frames.split.wearings[self.order]
 
     def forward(self, rng: np.random.Generator) -> Tensor:
-        groups = -(-self.recipe.batch_size // _CALIBRATION_MOMENTS)
-        wearings = rng.choice(self.sorted_wearings, (groups, 1))
-        first, end = np.searchsorted(self.sorted_wearings, [wearings, wearings + 1])
-        rows, moments = self.frames.moments(
-            self.order[rng.integers(first, end, (groups, _CALIBRATION_MOMENTS))].ravel()
-        )
+        rows, moments = self.frames.moments(rng.integers(len(self.frames.split), size=self.recipe.batch_size))
         (embeddings,) = self.encoder(*self.inputs(rows.ravel()))
-        wanted = self.tensor(to_vector(self.frames.split.angles_deg[moments])).unflatten(0, (groups, -1))
+        wanted = self.tensor(to_vector(self.frames.split.angles_deg[moments]))
         with torch.autocast(wanted.device.type, enabled=False):  # Angles need more digits than half precision has.
-            predicted = self.head(embeddings.float().reshape(groups, _CALIBRATION_MOMENTS, -1))
+            predicted = self.head(embeddings.float().reshape(len(moments), -1))
             loss = angular_loss(predicted, wanted)
             if self.recipe.gaze_loss == "calibration-aware":
                 loss = angular_loss(calibrated(predicted, wanted), wanted) + _UNCALIBRATED_WEIGHT * loss

@@ -85,6 +85,10 @@ class Recipe:
             raise SettingsError(f"input_wh must be two multiples of 16 from {least_px} to 1024, got {self.input_wh}.")
         if self.encoder is not None and (self.has_keypoints or not re.fullmatch(r".+:\w+", self.encoder)):
             raise SettingsError('encoder is "file.py:Class" or "module:Class", and needs a base such as "paper-small".')
+        if self.method == "supervised" and self.gaze_loss == "calibration-aware" and self.batch_size < 12:
+            raise SettingsError(
+                "The calibration-aware loss fits six terms to a batch, so batch_size must be 12 or more."
+            )
         if self.method == "concatenation" and self.focus == "attention" and self.gamma:
             raise SettingsError('concatenation has no attention to focus by. Set gamma = 0 or focus = "darkening".')
 
