@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from gazeshift.networks.layers import cell_centres, conv_block, standardise
+from gazeshift.networks.layers import cell_centres, conv_block, lift_shadows
 
 _PATCH_PX = 32  # The second look covers one iris diameter.
 _USUAL_IRIS_DIAMETER = 0.55
@@ -28,6 +28,9 @@ class SecondLook:
     pupil_diameter: Tensor  # (B, 1)
     log_spread: Tensor  # (B, 1): the expected error of `pupil`, in iris diameters.
     state_logits: Tensor  # (B, 2): the pupil's visible share, and openness.
+    mask_logits: Tensor  # (B, cells): the whole pupil, hidden parts included.
+    centre: Tensor  # (B, 2) of the patch,
+    reach: Tensor  # and (B, 2) from there to its corner.
 
 
 class KeypointEncoder(nn.Module):
@@ -39,7 +42,7 @@ class KeypointEncoder(nn.Module):
     """
 
     cells: Tensor
-    patch_cells: Tensor
+    patch_powers: Tensor
     patch_grid: Tensor
 
     def __init__(self, input_wh: tuple[int, int], keypoints: int) -> None:
@@ -54,21 +57,24 @@ class KeypointEncoder(nn.Module):
         if keypoints > 1:
             self.other_maps = nn.Sequential(conv_block(32, 16, 1), nn.Conv2d(16, keypoints - 1, 1))
 
-        self.patch_near = nn.Sequential(conv_block(1, 16, 4, 2), conv_block(16, 16), conv_block(16, 16))
-        self.patch_map = nn.Conv2d(16, 1, 1)
-        self.patch_far = nn.Sequential(
-            conv_block(16, 32, 3, 2), conv_block(32, 48), conv_block(48, 64, 3, 2), conv_block(64, 32, 1), nn.Flatten()
-        )
-        self.head = nn.Sequential(nn.Linear(32 * 16 + 32, 128), nn.ReLU(inplace=True), nn.Linear(128, 6))
+        self.patch_near = nn.Sequential(conv_block(1, 16, 4, 2), conv_block(16, 16))
+        self.patch_far = nn.Sequential(conv_block(16, 32, 3, 2), conv_block(32, 48))
+        self.patch_back = nn.Sequential(conv_block(48, 16, 1), nn.Upsample(scale_factor=2))
+        self.patch_mix = conv_block(16, 16)
+        self.patch_mask = nn.Conv2d(16, 1, 1)
+        self.patch_whole = nn.Sequential(conv_block(48, 48, 3, 2), conv_block(48, 16, 1), nn.Flatten())
+        self.head = nn.Sequential(nn.Linear(16 * 16 + 32, 96), nn.ReLU(inplace=True), nn.Linear(96, 6))
 
         cells = cell_centres(input_wh[0] // 8, input_wh[1] // 8)
         usual = torch.full((len(cells), 1), _USUAL_IRIS_DIAMETER).log()
         self.register_buffer("cells", torch.cat([cells, usual], dim=1), persistent=False)
-        self.register_buffer("patch_cells", cell_centres(_PATCH_PX // 2, _PATCH_PX // 2), persistent=False)
+        x, y = cell_centres(_PATCH_PX // 2, _PATCH_PX // 2).T
+        powers = torch.stack([torch.ones_like(x), x, y, x * x, y * y, x * y], dim=1) / len(x)
+        self.register_buffer("patch_powers", powers, persistent=False)
         self.register_buffer("patch_grid", cell_centres(_PATCH_PX, _PATCH_PX).T.contiguous(), persistent=False)
 
     def glance(self, images: Tensor) -> Glance:
-        near = self.near(standardise(nn.functional.avg_pool2d(images, 2)))
+        near = self.near(lift_shadows(nn.functional.avg_pool2d(images, 2)))
         features = self.mix(near + self.far(near)).float()
         # Positions need more digits than half precision has.
         with torch.autocast(images.device.type, enabled=False):
@@ -87,13 +93,28 @@ class KeypointEncoder(nn.Module):
         grid = (centre[..., None] + reach[..., None] * self.patch_grid).transpose(1, 2)
         grid = grid.reshape(-1, _PATCH_PX, _PATCH_PX, 2)
         patch = nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
-        near = self.patch_near(standardise(patch))
+        near = self.patch_near(lift_shadows(patch))
         far = self.patch_far(near)
+        mixed, whole = self.patch_mix(near + self.patch_back(far)).float(), self.patch_whole(far).float()
         with torch.autocast(images.device.type, enabled=False):
-            offset, size, spread, state = self.head(torch.cat([far.float(), context], dim=1)).split([2, 1, 1, 2], dim=1)
-            centroid = self.patch_map(near.float()).flatten(1).softmax(dim=-1) @ self.patch_cells
-            pupil = centre + reach * (centroid + 0.1 * offset)
-            return SecondLook(pupil, 0.35 * side * (0.3 * size).exp(), spread - 3.5, state)
+            offset, size, spread, state = self.head(torch.cat([whole, context], dim=1)).split([2, 1, 1, 2], dim=1)
+            mask_logits = 4 * self.patch_mask(mixed).flatten(1) - 3
+            centroid, diameter = self._ellipse(mask_logits.sigmoid())
+            pupil = centre + reach * (centroid + 0.05 * offset)
+            pupil_diameter = side * diameter * (0.05 * size).exp()
+            return SecondLook(pupil, pupil_diameter, spread - 3.5, state, mask_logits, centre, reach)
+
+    def _ellipse(self, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the centre of a (B, cells) mask, and its diameter as seen head on, where the patch's side is 1."""
+        area, sums = (mask @ self.patch_powers).split([1, 5], dim=1)
+        area = area + 1e-4
+        centroid, squares, product = (sums / area).split([2, 2, 1], dim=1)
+        (x, y), (xx, yy) = centroid.split(1, dim=1), (squares - centroid * centroid).split(1, dim=1)
+        half_sum, xy = 0.5 * (xx + yy) + 1e-3, product - x * y
+        roundness = ((xx * yy - xy * xy) / (half_sum * half_sum)).clamp(0.1, 1.0)
+        # A slanted pupil loses area, and is also further from the camera. The power is fitted to the simulator's optics.
+        stretch = (1 + (1.0001 - roundness).sqrt()) / roundness.sqrt()  # The long axis over the short one.
+        return centroid, (area * (4 / torch.pi)).sqrt() * stretch**0.6
 
     def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
         """Turn (B, 1, H, W) grey levels into embeddings (B, 2K) and states (B, 5), as in `storage.model.STATE`."""

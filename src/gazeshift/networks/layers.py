@@ -10,10 +10,11 @@ def conv_block(in_channels: int, out_channels: int, kernel: int = 3, stride: int
     return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True))
 
 
-def standardise(images: Tensor) -> Tensor:
-    """Give each (B, 1, H, W) image zero mean and unit deviation, so that exposure does not matter."""
-    # The epsilon is one grey level, squared: a blank image is not blown up into noise.
-    return nn.functional.instance_norm(images, eps=1.0)
+def lift_shadows(images: Tensor) -> Tensor:
+    """Take the exposure out of (B, 1, H, W) grey levels, on a curve that spreads the darkest and flattens glints."""
+    above_black = images - images.amin(dim=(2, 3), keepdim=True)
+    # One more grey level keeps a blank image from being blown up into noise.
+    return above_black / (above_black + (above_black.mean(dim=(2, 3), keepdim=True) + 1)) - 0.5
 
 
 def cell_centres(width: int, height: int) -> Tensor:

@@ -1,6 +1,6 @@
 """The loss that teaches the keypoint encoder where the pupil is and what state the eye is in.
 
-Labels have the shape (B, 6), in the order of `simulator.stills.LABELS`.
+Labels have the shape (B, 9), in the order of `simulator.stills.LABELS`.
 """
 
 import torch
@@ -19,7 +19,12 @@ def moved_labels(labels: Tensor, moves: Tensor) -> Tensor:
     pupil = moved_points(labels[:, None, :2], moves)[:, 0]
     zoom = (moves[:, 0, 0] * moves[:, 1, 1] - moves[:, 0, 1] * moves[:, 1, 0]).abs().sqrt()
     in_frame = ((1 - pupil.abs().amax(dim=1)) / 0.08).clamp(0, 1)
-    return torch.column_stack([pupil, labels[:, 2:4] * zoom[:, None], labels[:, 4] * in_frame, labels[:, 5]])
+    with torch.autocast(labels.device.type, enabled=False):
+        covariance = moves[..., :2] @ labels[:, [6, 7, 7, 8]].view(-1, 2, 2) @ moves[..., :2].mT
+    covariance = covariance.flatten(1)[:, [0, 1, 3]]
+    return torch.column_stack(
+        [pupil, labels[:, 2:4] * zoom[:, None], labels[:, 4] * in_frame, labels[:, 5], covariance]
+    )
 
 
 def guided_look(encoder: KeypointEncoder, views: Tensor, scale: Tensor, labels: Tensor) -> tuple[Glance, SecondLook]:
@@ -37,7 +42,7 @@ def guided_look(encoder: KeypointEncoder, views: Tensor, scale: Tensor, labels: 
 
 def pupil_loss(encoder: KeypointEncoder, glance: Glance, look: SecondLook, scale: Tensor, labels: Tensor) -> Tensor:
     """Return each view's loss, shape (B,). Positions count in iris diameters, so small eyes matter as much."""
-    pupil, iris_diameter, pupil_diameter, state = labels[:, :2], labels[:, 2], labels[:, 3], labels[:, 4:]
+    pupil, iris_diameter, pupil_diameter, state = labels[:, :2], labels[:, 2], labels[:, 3], labels[:, 4:6]
     seen = 0.03 + ((state[:, 0] - 0.15) / 0.6).clamp(0, 1)  # A hidden pupil can only be guessed.
 
     def distances(points: Tensor) -> Tensor:
@@ -50,7 +55,24 @@ def pupil_loss(encoder: KeypointEncoder, glance: Glance, look: SecondLook, scale
     error = distances(look.pupil[:, None])[:, 0]
     size_error = (look.pupil_diameter[:, 0] / pupil_diameter).log().abs()
     # The logarithms spend the network on making good frames precise, not on frames that no one could read.
-    measured = 1.5 * (error + 0.02).log() + 0.8 * (size_error + 0.06).log()
+    measured = 1.5 * (error + 0.02).log() + 1.2 * (size_error + 0.04).log()
+    measured = measured + 0.5 * _mask_loss(encoder, look, labels)
     spread = look.log_spread[:, 0] + error.detach() / look.log_spread[:, 0].exp()
     judged = binary_cross_entropy_with_logits(look.state_logits, state, reduction="none").sum(dim=1)
     return (seen + 0.15) * found + seen * measured + 0.2 * spread + 2 * judged
+
+
+def _mask_loss(encoder: KeypointEncoder, look: SecondLook, labels: Tensor) -> Tensor:
+    """Compare the mask with the labelled ellipse, whose edge is drawn one cell wide. It is 0 with no ellipse."""
+    cells = encoder.patch_powers[:, 1:3] * len(encoder.patch_powers)
+    x, y = (cells + ((look.centre - labels[:, :2]) / look.reach)[:, None]).unbind(dim=-1)
+    across, down = look.reach.split(1, dim=1)
+    # An ellipse's semi-axes are twice the deviations of its points.
+    xx, xy, yy = (4 * labels[:, 6:] / torch.cat([across * across, across * down, down * down], dim=1)).split(1, dim=1)
+    determinant = (xx * yy - xy * xy).clamp(min=1e-8)
+    outward_x, outward_y = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
+    radius = (x * outward_x + y * outward_y).clamp(min=1e-9).sqrt()
+    inside = (1 - radius) * radius / (torch.hypot(outward_x, outward_y) + 1e-9)
+    wanted = (0.5 + inside * len(cells) ** 0.5 / 2).clamp(0, 1)
+    errors = binary_cross_entropy_with_logits(look.mask_logits, wanted, reduction="none")
+    return (labels[:, 6] > 0) * errors.sum(dim=1) / (wanted.sum(dim=1) + 1).sqrt()

@@ -63,7 +63,7 @@ def _from_mapping(
     return Table("The table", columns, np.arange(shape[0]) + 1)
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", cell.lower()).strip("_")
 
 
@@ -71,7 +71,7 @@ def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) ->
     """Return the header's line number, its separator and its names. A title may stand above it."""
     for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), start=1):
         for separator in ",;\t| ":
-            names = [_column_name(c) for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+            names = [column_name(c) for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
             if set(required) <= set(names):
                 return number, separator, names
     raise MissingColumnError(f"{path} has no header row with {' and '.join(required)}. It must be a CSV file in UTF-8.")
@@ -111,7 +111,7 @@ def _read_file(path: Path, required: Collection[str], wanted: list[str], text: C
 def _is_remark(row: list[str], names: list[str]) -> bool:
     """A comment, or the header again where two files were joined. "#DIV/0!" and "#1" are cells."""
     is_comment = row[0].startswith("#") and (len(row) == 1 or row[0][1:2].isspace())
-    return is_comment or (not row[0][:1].isdigit() and [*map(_column_name, row)] == names)
+    return is_comment or (not row[0][:1].isdigit() and [*map(column_name, row)] == names)
 
 
 def _number(cell: str, column: str, path: Path, line: int) -> float:

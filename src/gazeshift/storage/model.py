@@ -28,7 +28,7 @@ STATE = ("iris_diameter", "pupil_diameter", "pupil_visible", "openness", "spread
 OPEN_AGAIN = 0.5  # The openness at which a blink is over.
 _MIN_PUPIL_VISIBLE = 0.25
 _MIN_VISIBLE_PLUS_OPENNESS = 1.15  # Half a pupil will do in an open eye that looks down, but not in a blink.
-_MAX_SPREAD = 0.12
+_MAX_SPREAD = 0.15
 _BATCH = 32
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from gazeshift.datasets.opening import open_split
 from gazeshift.datasets.split import Split
 from gazeshift.errors import TableError
-from gazeshift.sources.table import _column_name, read_table
+from gazeshift.sources.table import column_name, read_table
 from gazeshift.training.frame_cache import digest
 from gazeshift.training.recipe import Recipe
 
@@ -31,7 +31,7 @@ def feature_labels(split: Split, recipe: Recipe) -> np.ndarray:
     """Return the recipe's `feature_columns` for each image, shape (N, eyes, columns), with NaN where there is none."""
     if not (path := split.root / recipe.feature_table).is_file():
         raise TableError(f"{path} does not exist. Set the recipe's feature_table to a table of pupils and glints.")
-    image, *names = map(_column_name, (recipe.feature_image_column, *recipe.feature_columns))
+    image, *names = map(column_name, (recipe.feature_image_column, *recipe.feature_columns))
     table = read_table(path, (image, *names), text=(image,))
     values, rows = np.column_stack([table.columns[name] for name in names]), split.rows_in(table, image)
     # The labels of an image that is mirrored on reading would be on the wrong side.

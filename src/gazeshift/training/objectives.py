@@ -17,7 +17,7 @@ from gazeshift.training.guides import Guide
 from gazeshift.training.pairs import PairSampler
 from gazeshift.training.recipe import Recipe
 
-_ANY_RIG = Motion(shift=0.1, roll_deg=8, log_zoom=0.1, flip=True)
+_ANY_RIG = Motion(shift=0.1, roll_deg=8, log_zoom=0.18, flip=True)
 _SLIP = Motion(shift=0.08, roll_deg=5, log_zoom=0.08)
 _REDIRECTION_WEIGHT = 30.0  # Squared errors of grey levels are small beside the pupil's loss.
 _REHEARSED_SHARE = 0.5
