@@ -143,3 +143,17 @@ def test_a_headset_that_slips_during_calibration_is_still_calibrated(wearer):
     gaze = gazeshift.track(images, gazeshift.calibrate(images, known, fps=1).profile, fps=1)
 
     assert gazeshift.evaluate(gaze, unseen)["mean_deg"] < 1.5  # The pupil alone would say 3.5°.
+
+
+def test_a_picture_in_which_nothing_stays_put_is_not_taken_for_slip():
+    labels_deg = np.r_[GRID_DEG, PROBES_DEG[:30]]
+    images = np.random.default_rng(0).normal(150, 2, (39, 120, 160)).astype(np.uint8)
+    for image, centre in zip(images, ((80, 60) + labels_deg * (1.5, -1.5)) * 16, strict=True):
+        for radius_px, level in ((22, 95), (9, 20)):
+            cv2.circle(image, centre.astype(int).tolist(), radius_px * 16, level, -1, cv2.LINE_AA, 4)
+    profile = gazeshift.calibrate(
+        images, {"frame": range(9), "yaw_deg": GRID_DEG[:, 0], "pitch_deg": GRID_DEG[:, 1]}, fps=1
+    ).profile
+    gaze = gazeshift.track(images, profile, fps=1)
+
+    assert angle_between(np.c_[gaze["yaw_deg"], gaze["pitch_deg"]], labels_deg).max() < 2

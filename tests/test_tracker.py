@@ -90,6 +90,13 @@ def test_a_blink_gives_no_gaze_and_no_spike(tracker, wearer):
     assert max(angle_between((s.yaw_deg, s.pitch_deg), (-15, 0)) for s in samples if s.valid) < 2
 
 
+def test_a_rising_lid_gives_no_gaze_but_a_narrowed_eye_soon_does(tracker, wearer):
+    shut, half = (wearer.eyes["left"].render(EyeState(closure=closure)).image for closure in (1, 0.45))
+    tracker.update(left=shut, time_s=0)
+
+    assert [tracker.update(left=half, time_s=time_s).valid for time_s in (0.05, 0.15, 0.25)] == [False, False, True]
+
+
 def test_one_eye_carries_on_through_the_others_wink_or_absence(tracker, wearer):
     right = wearer.eyes["right"].render(EyeState(10, 5)).image
     winking = tracker.update(left=wearer.eyes["left"].render(EyeState(10, 5, closure=1)).image, right=right)
@@ -189,5 +196,7 @@ def test_the_documented_export_example_reproduces_track(cli, recording, frames, 
 
     assert stated.strip() in page
     assert len([line for line in example.splitlines() if line]) <= 10
-    assert np.array_equal(valid, gaze["valid"])
+    after_a_blink = np.convolve(gaze["eye_blink"], np.ones(7))[: len(valid)] > 0
+    assert np.array_equal(valid[~after_a_blink], gaze["valid"][~after_a_blink])
+    assert valid[gaze["valid"]].all()
     assert np.nanmax(np.abs([yaw_deg - gaze["yaw_deg"], pitch_deg - gaze["pitch_deg"]])) < 0.01

@@ -91,7 +91,9 @@ def calibrate(
             raise CalibrationError(f"{subject} has no readable frame at any target.")
         frames, aspect = np.stack(list(by_row.values())), opened.aspect(eye)
         rows = labelled[np.array(list(by_row))]
-        fits[eye] = calibrate_eye(encoder, frames, aspect, rows, subject, linear_only=calibrator == "ridge")
+        fits[eye] = calibrate_eye(
+            encoder, frames, framing.view(eye), aspect, rows, subject, linear_only=calibrator == "ridge"
+        )
 
     profile = assemble_profile(encoder, framing, opened.sizes_wh, fits)
     if labelled.in_scene:

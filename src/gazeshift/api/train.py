@@ -64,6 +64,8 @@ def train(
     else:
         split, opened = None, [open_recording(source, framing, fps) for source in sources]
         sizes_wh, inputs = {size for r in opened for size in r.sizes_wh.values()}, [*map(fingerprint, opened)]
+    if start is not None:
+        start.check_crop(framing, sizes_wh)
     if plan.encoder_file is not None:
         inputs.append(digest(plan.encoder_file.read_bytes()))
     cache = FrameCache.at(cache_dir, cache_gb)

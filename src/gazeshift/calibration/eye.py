@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazeshift.calibration.fitting import EyeFit, check_coverage, fit_eye
-from gazeshift.calibration.stabiliser import Stabiliser, fit_stabiliser, steadied
+from gazeshift.calibration.stabiliser import Layout, Stabiliser, fit_stabiliser, steadied
 from gazeshift.errors import CalibrationError
 from gazeshift.geometry import angle_between, even_scale
 from gazeshift.sources.framing import View, prepare
@@ -30,7 +30,7 @@ class EyeCalibration:
 
 
 def calibrate_eye(
-    model: Model, images: np.ndarray, aspect: float, targets: Targets, subject: str, *, linear_only: bool
+    model: Model, images: np.ndarray, view: View, aspect: float, targets: Targets, subject: str, *, linear_only: bool
 ) -> EyeCalibration:
     """Calibrate on (N, H, W) prepared images, one for each row of `targets`."""
     reader, scale = model.state_reader, even_scale(aspect)
@@ -46,9 +46,10 @@ def calibrate_eye(
     )
 
     iris_diameter = float(np.median(state_column(states, "iris_diameter")[usable]))
+    layout = Layout(scale, pupils.mean(axis=0), iris_diameter, view.coverage(aspect))
 
     def attempt(*, slipping: bool) -> tuple[EyeFit, Stabiliser, np.ndarray, np.ndarray]:
-        stabiliser = fit_stabiliser(reader_images, scale, pupils.mean(axis=0), iris_diameter, slipping=slipping)
+        stabiliser = fit_stabiliser(reader_images, layout, slipping=slipping)
         poses, matches = stabiliser.measure_images(reader_images)
         if model.settings.has_keypoints:
             points = steadied(embeddings, poses, embeddings.shape[1] // 2)

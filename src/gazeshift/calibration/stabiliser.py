@@ -22,6 +22,8 @@ _FRAMES = 150
 _ALIGNMENT_ROUNDS = 2
 _STEPS = ((2.5, 450), (1.0, 450), (0.4, 700))  # The reach in pixels of each step, and the points that it compares.
 _STILL_IRISES = 0.012  # Skin moves this much by itself, so a smaller motion is not taken for slip.
+_TOLERATED_FALSE_SLIP = 2.5  # Times that.
+_LOST_MATCH, _FOUND_MATCH = 0.3, 0.45
 _LIGHT_WEIGHT = 0.15  # `degrade` is harsher than a usual day.
 _SHRINKAGE = 2.0  # A few targets show only some of what gaze can do to the picture.
 _TURN_PRIOR = 0.25  # Zoom and roll are small, and hard to tell from a shift while far from aligned.
@@ -78,7 +80,7 @@ class Stabiliser:
         match = seen @ (step.template / np.linalg.norm(step.template))[:, None] / norms
         size = np.square(np.square(change @ self.to_eye_motion).sum(axis=1, keepdims=True))
         # An alignment that has not found the face is worse than none.
-        trust = ((match - 0.3) / 0.15).clip(0, 1)
+        trust = ((match - _LOST_MATCH) / (_FOUND_MATCH - _LOST_MATCH)).clip(0, 1)
         return start_pose + change * (trust * size / (size + 1)), match
 
     def measure_images(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,18 +101,36 @@ def steadied(embeddings: Array, poses: Array, keypoints: int) -> Array:
     return (points - (points - points @ linear) @ linear).reshape(-1, 2 * keypoints)  # (I + L)⁻¹ to second order.
 
 
-def fit_stabiliser(
-    images: np.ndarray, scale: np.ndarray, pupil: np.ndarray, iris_diameter: float, *, slipping: bool = False
-) -> Stabiliser:
-    """Learn from (N, 96, 128) frames. `pupil` is its usual place and `scale` the `even_scale`.
+@dataclass(frozen=True)
+class Layout:
+    """Where things are in one eye's pictures."""
+
+    scale: np.ndarray  # The `even_scale`.
+    pupil: np.ndarray  # Its usual place.
+    iris_diameter: float
+    coverage: np.ndarray  # A uint8 mask, of any size, of the parts that the camera saw.
+
+
+def fit_stabiliser(images: np.ndarray, layout: Layout, *, slipping: bool = False) -> Stabiliser:
+    """Learn from (N, 96, 128) frames.
 
     Whatever differs between the frames is put down to gaze. If the headset was `slipping`, they are aligned first.
     """
     images = aligned = images[np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)]
     for _ in range(_ALIGNMENT_ROUNDS * slipping):
-        poses, _ = _fit(aligned, scale, pupil, iris_diameter, learn_gaze=False).measure_images(images)
+        poses, _ = _fit(aligned, layout, learn_gaze=False).measure_images(images)
         aligned = np.array([_unmoved(image, pose) for image, pose in zip(images, poses, strict=True)])
-    return _fit(aligned, scale, pupil, iris_diameter, learn_gaze=True)
+    stabiliser = _fit(aligned, layout, learn_gaze=True)
+
+    # Where little in the picture stays put, gaze that calibration has not shown looks like slip. Frames that were
+    # left out tell how much, and a motion must then be larger than that to count.
+    left_out = np.arange(_FRAMES) * 9 // _FRAMES % 3 == 1
+    others = np.resize(aligned[~left_out], aligned.shape)
+    poses, matches = _fit(others, layout, learn_gaze=True).measure_images(aligned[left_out])
+    if np.median(matches) < _FOUND_MATCH:  # Nothing stays put, as in a crop that shows only the iris.
+        return Stabiliser(stabiliser.steps, 0 * stabiliser.to_eye_motion)
+    false_slip = np.percentile(np.linalg.norm(poses @ stabiliser.to_eye_motion, axis=1), 80)
+    return Stabiliser(stabiliser.steps, stabiliser.to_eye_motion / max(1, 3 * (false_slip - _TOLERATED_FALSE_SLIP)))
 
 
 def _unmoved(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
@@ -125,17 +145,17 @@ def _pixel_places(size_wh: tuple[int, int]) -> np.ndarray:
     return from_pixels(np.dstack(np.meshgrid(*map(np.arange, size_wh))), size_wh)
 
 
-def _fit(
-    images: np.ndarray, scale: np.ndarray, pupil: np.ndarray, iris_diameter: float, *, learn_gaze: bool
-) -> Stabiliser:
+def _fit(images: np.ndarray, layout: Layout, *, learn_gaze: bool) -> Stabiliser:
     rng = np.random.default_rng(0)
     template, changes = _changes(images, rng)
     places = _pixel_places((_WIDTH, _HEIGHT))
     by_gaze, *by_others = changes.var(axis=1)
     variance = cv2.GaussianBlur(by_gaze, (0, 0), 3) + sum(by_others) + 0.1 * by_gaze.mean() + 1e-4
-    margin_px = ((1 - np.abs(places)) * (_WIDTH / 2, _HEIGHT / 2)).min(axis=2)
+    # The filters spread what is filled in by a few pixels.
+    covered = np.pad(cv2.erode(cv2.resize(layout.coverage, (_WIDTH, _HEIGHT)), np.ones((5, 5), np.uint8)), 1)
+    margin_px = cv2.distanceTransform(covered, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1] - 0.5
     weights = (margin_px / 1.3 - 0.75).clip(0, 1) / np.sqrt(variance)
-    motions = _motions(scale, pupil)
+    motions = _motions(layout.scale, layout.pupil)
     if not learn_gaze:
         changes = changes[1:]
 
@@ -158,7 +178,8 @@ def _fit(
         prior = np.diag([0, 0, 1, 1]) * _TURN_PRIOR * reach_px**2 * information[:2, :2].trace() + 1e-6 * np.eye(4)
         return Step(points, template[rows, columns], weight * whitened @ np.linalg.solve(information + prior, motions))
 
-    to_eye_motion = np.kron(np.r_[pupil, 1][:, None], np.diag(scale)) / (_STILL_IRISES * iris_diameter)
+    to_eye_motion = np.kron(np.r_[layout.pupil, 1][:, None], np.diag(layout.scale))
+    to_eye_motion /= _STILL_IRISES * layout.iris_diameter
     return Stabiliser([step(*settings) for settings in _STEPS], to_eye_motion)
 
 

@@ -112,7 +112,7 @@ class KeypointEncoder(nn.Module):
         (x, y), (xx, yy) = centroid.split(1, dim=1), (squares - centroid * centroid).split(1, dim=1)
         half_sum, xy = 0.5 * (xx + yy) + 1e-3, product - x * y
         roundness = ((xx * yy - xy * xy) / (half_sum * half_sum)).clamp(0.1, 1.0)
-        # A slanted pupil loses area, and is also further from the camera. The power is fitted to the simulator's optics.
+        # A slanted pupil loses area, and is further from the camera. The power is fitted to the simulator's optics.
         stretch = (1 + (1.0001 - roundness).sqrt()) / roundness.sqrt()  # The long axis over the short one.
         return centroid, (area * (4 / torch.pi)).sqrt() * stretch**0.6
 

@@ -48,6 +48,11 @@ class View:
             image = np.rot90(image, -int(self.rotate_deg // 90))
         return cv2.flip(image, 1) if self.mirror else image
 
+    def coverage(self, aspect: float) -> np.ndarray:
+        """Return a small uint8 mask of this view, which is 0 where turning has filled a corner with streaks."""
+        mask = np.pad(np.ones((200, round(200 * aspect)), np.uint8), 1)
+        return View(None, self.rotate_deg, self.mirror).apply(mask)[1:-1, 1:-1]
+
 
 @dataclass(frozen=True)
 class Framing:

@@ -26,6 +26,9 @@ log = logging.getLogger(__name__)
 
 BLINK_BELOW = 0.35
 _BLANK_LEVELS = 5
+_SETTLING_S = 0.2
+_SETTLED_OPENNESS = 0.9
+_NO_GAZE = (None, None, False, 0.0)
 _BATCH = 24
 _MISFIT_MATCH = 0.55  # Of the match at calibration.
 _MISFIT_FRAMES = 20
@@ -52,6 +55,7 @@ class Tracker:
 
     def _forget(self) -> None:
         self._blinking = dict.fromkeys(self._views_wh, False)
+        self._settling_until_s = dict.fromkeys(self._views_wh, -np.inf)
         self._misfits = dict.fromkeys(self._views_wh, 0.0)
 
     def update(
@@ -163,19 +167,30 @@ class Tracker:
         for place, eye in enumerate(self._views_wh):
             if eye in moment.eyes:
                 start = len(GAZE_VALUES) + place * len(EYE_VALUES)
-                eyes[eye] = self._eye_sample(eye, moment.eyes[eye].number, values[start : start + len(EYE_VALUES)])
-        return Sample(moment.frame, moment.time_s, *_gaze(*values[: len(GAZE_VALUES)]), eyes)
+                eyes[eye] = self._eye_sample(eye, moment, values[start : start + len(EYE_VALUES)])
+        gaze = _gaze(*values[: len(GAZE_VALUES)])
+        if len(usable := [one for one in eyes.values() if one.valid]) < 2:  # The graph does not know of settling.
+            gaze = usable[0][1:5] if usable else _NO_GAZE
+        return Sample(moment.frame, moment.time_s, *gaze, eyes)
 
-    def _eye_sample(self, eye: str, frame: int, values: list[float]) -> EyeSample:
+    def _eye_sample(self, eye: str, moment: Moment, values: list[float]) -> EyeSample:
         yaw_deg, pitch_deg, valid, confidence, openness, diameter_px, pupil_seen, x, y, match = values
         self._blinking[eye] = openness < (OPEN_AGAIN if self._blinking[eye] else BLINK_BELOW)
+        # A rising lid drags the estimate by a few degrees until it is nearly up.
+        if self._blinking[eye]:
+            self._settling_until_s[eye] = moment.time_s + _SETTLING_S
+        elif openness < _SETTLED_OPENNESS and 0 < self._settling_until_s[eye] - moment.time_s <= _SETTLING_S:
+            valid = 0
+        else:
+            self._settling_until_s[eye] = -np.inf
         if valid:
             self._watch_fit(eye, match)
         width, height = self._views_wh[eye]
         pupil = (
             (diameter_px or None, ((x + 1) * width - 1) / 2, ((y + 1) * height - 1) / 2) if pupil_seen else (None,) * 3
         )
-        return EyeSample(frame, *_gaze(yaw_deg, pitch_deg, valid, confidence), openness, self._blinking[eye], *pupil)
+        gaze = _gaze(yaw_deg, pitch_deg, valid, confidence)
+        return EyeSample(moment.eyes[eye].number, *gaze, openness, self._blinking[eye], *pupil)
 
     def _watch_fit(self, eye: str, match: float) -> None:
         fits = match > _MISFIT_MATCH * self.profile.settings.eyes[eye].usual_match
@@ -194,4 +209,4 @@ class Tracker:
 def _gaze(
     yaw_deg: float, pitch_deg: float, valid: float, confidence: float
 ) -> tuple[float | None, float | None, bool, float]:
-    return (yaw_deg, pitch_deg, True, confidence) if valid else (None, None, False, 0.0)
+    return (yaw_deg, pitch_deg, True, confidence) if valid else _NO_GAZE
