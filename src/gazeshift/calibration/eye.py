@@ -1,6 +1,7 @@
 """Calibrate one eye: which frames show it, how the headset sits, and the mapping to gaze."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,13 @@ class EyeCalibration:
     unseen_targets: list[str]
 
 
+class _Attempt(NamedTuple):
+    fit: EyeFit
+    stabiliser: Stabiliser
+    pupils: np.ndarray  # With slip taken out.
+    matches: np.ndarray
+
+
 def calibrate_eye(
     model: Model, images: np.ndarray, view: View, aspect: float, targets: Targets, subject: str, *, linear_only: bool
 ) -> EyeCalibration:
@@ -48,7 +56,7 @@ def calibrate_eye(
     iris_diameter = float(np.median(state_column(states, "iris_diameter")[usable]))
     layout = Layout(scale, pupils.mean(axis=0), iris_diameter, view.coverage(aspect))
 
-    def attempt(*, slipping: bool) -> tuple[EyeFit, Stabiliser, np.ndarray, np.ndarray]:
+    def attempt(*, slipping: bool) -> _Attempt:
         stabiliser = fit_stabiliser(reader_images, layout, slipping=slipping)
         poses, matches = stabiliser.measure_images(reader_images)
         if model.settings.has_keypoints:
@@ -56,14 +64,15 @@ def calibrate_eye(
             fit = fit_eye(points.astype(float), targets, scale, linear_only=linear_only)
         else:
             fit = fit_eye(embeddings.astype(float), targets, None, linear_only=linear_only)
-        return fit, stabiliser, steadied(pupils, poses, 1), matches
+        return _Attempt(fit, stabiliser, steadied(pupils, poses, 1), matches)
 
     # Aligning the frames mistakes some of the skin's own motion for slip, so it has to win clearly.
-    attempts = [attempt(slipping=False)]
-    if model.settings.has_keypoints and attempts[0][0].error_deg > _GOOD_ENOUGH_DEG:
-        attempts.append(attempt(slipping=True))
-    is_slipping = attempts[-1][0].error_deg < _CLEAR_WIN * attempts[0][0].error_deg
-    fit, stabiliser, pupils, matches = attempts[is_slipping]
+    best = attempt(slipping=False)
+    if model.settings.has_keypoints and best.fit.error_deg > _GOOD_ENOUGH_DEG:
+        aligned = attempt(slipping=True)
+        if aligned.fit.error_deg < _CLEAR_WIN * best.fit.error_deg:
+            best = aligned
+    fit, stabiliser, pupils, matches = best
 
     angles_deg = targets.angles_deg[fit.used]
     check_coverage(targets[fit.used], f"{subject}, without the targets that the wearer missed,")

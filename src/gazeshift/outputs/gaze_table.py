@@ -95,12 +95,6 @@ def csv_sink(path: Path, names: Sequence[str] = ()) -> Iterator[Sink]:
 
 
 @contextmanager
-def gaze_writer(path: Path, eyes: Sequence[str]) -> Iterator[Writer]:
-    with csv_sink(path, column_names(eyes)) as sink, in_blocks([sink], eyes) as write:
-        yield write
-
-
-@contextmanager
 def blink_writer(path: Path) -> Iterator[Writer]:
     """A blink lasts from its first frame to the first frame after it, or to the recording's last."""
     starts_s: dict[str, float] = {}

@@ -57,12 +57,6 @@ class Value(NDArrayOperatorsMixin):
     def reshape(self, *shape: int) -> "Value":
         return self.graph.op("Reshape", self, self.graph.integers(*shape))
 
-    def swapaxes(self, first: int, second: int) -> "Value":
-        """Only for three axes."""
-        order = [0, 1, 2]
-        order[first], order[second] = second, first
-        return self.graph.op("Transpose", self, perm=order)
-
     def astype(self, dtype: type) -> "Value":
         return self.graph.op("Cast", self, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 

@@ -12,6 +12,7 @@ from gazeshift.geometry import even_scale
 from gazeshift.sources.framing import View, prepare
 from gazeshift.storage.model import STATE, Model, shows_pupil
 from gazeshift.training.dataset_frames import DatasetFrames
+from gazeshift.training.guides import clip_sampler
 from gazeshift.training.objectives import Objective
 
 log = logging.getLogger(__name__)
@@ -24,11 +25,10 @@ _MIN_EMBEDDING_DEVIATION = 1e-5
 
 def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str]) -> None:
     """Warn of each clip that shows no moving eye, and raise if none does."""
-    starter, clips = Model(), np.array(frames["clip"])
+    starter, sample = Model(), clip_sampler(frames)
     problems = []
     for clip, name in enumerate(clip_names):
-        numbers = np.flatnonzero(clips == clip)
-        if problem := _problem(starter, frames[numbers[:: len(numbers) // _SAMPLE_FRAMES + 1]]):
+        if problem := _problem(starter, sample(clip)):
             problems.append(f"{name}: {problem}")
     if len(problems) == len(clip_names):
         raise TrainingError(problems[0])

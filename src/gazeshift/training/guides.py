@@ -20,7 +20,7 @@ _VISIBLE = LABELS.index("pupil_visible")
 _SHUT_BELOW = 0.2
 
 
-def _clip_sampler(frames: Frames) -> Callable[[int], np.ndarray]:
+def clip_sampler(frames: Frames) -> Callable[[int], np.ndarray]:
     """Return a function that gives rows from all through one clip."""
     clips = np.array(frames["clip"])
 
@@ -33,7 +33,7 @@ def _clip_sampler(frames: Frames) -> Callable[[int], np.ndarray]:
 
 def model_guide(model: Model, frames: Frames) -> Guide:
     """Follow the starting model. In a clip that it cannot read, it only tells blinks and darkness places the pupil."""
-    sample, by_darkness = _clip_sampler(frames), darkness_guide(frames)
+    sample, by_darkness = clip_sampler(frames), darkness_guide(frames)
 
     @cache
     def is_unsure(clip: int) -> bool:
@@ -68,7 +68,7 @@ def _consensus(model: Model, rows: np.ndarray) -> np.ndarray:
 
 def darkness_guide(frames: Frames) -> Guide:
     """With no model to ask, take the spot that is dark and much darker than that place usually is."""
-    sample = _clip_sampler(frames)
+    sample = clip_sampler(frames)
 
     @cache
     def usual(clip: int) -> np.ndarray:
