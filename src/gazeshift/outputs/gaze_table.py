@@ -78,19 +78,15 @@ def format_rows(block: Columns, separator: str = ",", missing: str = "") -> str:
 
 
 @contextmanager
-def csv_sink(path: Path, names: Sequence[str] = ()) -> Iterator[Sink]:
-    """Without `names`, the header comes from the first block."""
+def csv_sink(path: Path) -> Iterator[Sink]:
+    """The header comes from the first block."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
 
-        def write_header(header: Iterable[str]) -> None:
-            if header and not file.tell():
-                file.write(",".join(header) + "\n")
-
         def write(block: Columns) -> None:
-            write_header(block)
+            if not file.tell():
+                file.write(",".join(block) + "\n")
             file.write(format_rows(block))
 
-        write_header(names)
         yield write
 
 
