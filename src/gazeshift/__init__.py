@@ -54,6 +54,8 @@ globals().pop("live", None)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "wild":
+        return import_module(f"{__name__}.wild")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from gazeshift.cli import calibrate, encoder, evaluate, live, paper, simulate, track, train
+from gazeshift.cli import calibrate, encoder, evaluate, live, paper, simulate, track, train, wild, wild_training
 from gazeshift.errors import GazeShiftError
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -27,6 +27,11 @@ for command in (
     train.clear_cache,
 ):
     app.command()(command)
+
+wild_app = Typer(no_args_is_help=True, help="3D gaze of people in ordinary images and video.")
+wild_app.add_typer(wild.app)
+wild_app.add_typer(wild_training.app)
+app.add_typer(wild_app, name="wild")
 
 
 def _print_version(asked: bool) -> None:

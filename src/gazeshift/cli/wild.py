@@ -1,0 +1,5 @@
+"""`wild predict` and `wild import`."""
+
+from typer import Typer
+
+app = Typer()

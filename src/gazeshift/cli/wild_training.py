@@ -1,0 +1,5 @@
+"""The `wild` commands that train and score."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,1 @@
+"""People in ordinary images and video: heads, identities and gaze. Inference only."""
