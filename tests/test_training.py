@@ -21,7 +21,7 @@ from gazeshift.networks.keypoint_encoder import KeypointEncoder
 from gazeshift.sources.framing import prepare
 from gazeshift.sources.opening import open_recording
 from gazeshift.storage.model import STARTER, Model
-from gazeshift.training import loop
+from gazeshift.training import checkpoint, loop
 from gazeshift.training.checks import check_not_collapsed
 from gazeshift.training.devices import choose_device
 from gazeshift.training.frame_cache import FrameCache, row_type
@@ -56,8 +56,8 @@ def test_a_trained_model_tracks_and_its_framing_travels(recording, model):
 
     assert profile.settings.framing == CROP
     assert error_deg(recording, model) < 1.5
-    assert sorted(p.name for p in model.iterdir()) == ["encoder.onnx", "model.json", "weights.safetensors"]
-    assert not any(b"site-packages" in p.read_bytes() for p in model.iterdir())
+    assert sorted(p.name for p in model.iterdir()) == ["encoder.onnx", "logs", "model.json", "weights.safetensors"]
+    assert not any(b"site-packages" in p.read_bytes() for p in model.rglob("*.*"))
     with pytest.raises(ModelError, match="crops frames of 240x180"):
         gazeshift.embed(np.zeros((2, 300, 400), np.uint8), model)
 
@@ -81,16 +81,17 @@ def test_the_built_in_model_is_small():
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(recording, quick, model, tmp_path, monkeypatch, caplog):
-    save = loop._save
+    save = checkpoint.save
 
-    def save_then_stop(path, objective, optimiser, state):
+    def save_then_stop(path, objective, optimiser, state, best):
         if state.steps == 15:
-            save(path, objective, optimiser, state)
+            save(path, objective, optimiser, state, best)
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
-        patch.setattr(loop, "_save", save_then_stop)
+        patch.setattr(loop, "_MOST_SAVING_SHARE", np.inf)
+        patch.setattr(checkpoint, "save", save_then_stop)
         gazeshift.train(recording, tmp_path, recipe=quick, framing=CROP)
     with pytest.raises(ModelError, match="has not finished"):
         gazeshift.embed(recording, tmp_path)
@@ -155,7 +156,7 @@ def test_the_paper_recipe_has_the_published_shape_and_gradients_reach_its_encode
     rows = np.zeros(2, row_type((400, 400)))
     rows["image"], rows["aspect"] = [prepare(image, View(), (400, 400)) for image in frames["left"][[15, 45]]], 1
     objective = AttentionObjective(load_recipe("paper"), rows)
-    images = objective.tensor(rows["image"])[:, None]
+    images = torch.tensor(rows["image"].copy())[:, None].float()
     objective.redirection_loss(objective.redirector, images, objective.encoder(images, None)[0]).backward()
 
     assert objective.redirector.appearance(images).shape == (2, 256, 10, 10)

@@ -15,9 +15,11 @@ from gazeshift.networks.gaze_loss import angular_loss, calibrated
 from gazeshift.training.dataset_frames import DatasetFrames
 from gazeshift.training.frame_cache import FrameCache
 from gazeshift.training.labels import feature_labels, training_split
+from gazeshift.training.learner import Plan, as_batch
 from gazeshift.training.loop import fit
 from gazeshift.training.recipe import built_in_names, load_recipe
 from gazeshift.training.run import build_objective
+from gazeshift.training.team import Team
 
 VARIANTS = [name for name in built_in_names() if name not in ("fast", "starter", "paper-small")]
 
@@ -28,7 +30,7 @@ def objective_for(recipe, layout="vrgaze"):
 
 
 def assert_gradients_reach_every_weight(objective):
-    loss = objective(np.random.default_rng(0))
+    loss = objective(as_batch(objective.draw(np.random.default_rng(0))))
     loss.backward()
 
     assert loss.isfinite()
@@ -58,8 +60,8 @@ def test_baselines_take_single_eyes(name, layout):
 
 @pytest.mark.parametrize("name", ["supervised-plain", "features"])
 def test_labels_belong_to_their_images_so_they_can_be_learnt(name, tmp_path):
-    objective = objective_for(load_recipe(f"{name}-small").with_length(None, 60, None))
-    losses = fit(objective, torch.device("cpu"), 0, tmp_path / "checkpoint", None).losses
+    objective = objective_for(load_recipe(f"{name}-small"))
+    losses = fit(objective, Plan(3e-3, 0.05, 2.0, steps=60), Team("cpu"), 0, tmp_path).losses
 
     assert np.mean(losses[-5:]) < 0.4 * losses[0]
 

@@ -86,23 +86,24 @@ def train(
         return out
 
     from gazeshift.training.checks import check_dataset, check_moving_eyes
-    from gazeshift.training.devices import choose_device
     from gazeshift.training.run import build_objective, train_model
+    from gazeshift.training.team import Team
 
-    chosen_device = choose_device(device)
+    team = Team(device)
     budget_s = plan.minutes and 60 * plan.minutes
     decoding_s = budget_s and _DECODING_SHARE * budget_s
     frames: Frames
-    if split:
-        frames = DatasetFrames.for_recipe(split, framing.left, plan, cache, decoding_s)
-        check_dataset(frames)
-    elif opened:
-        frames = cache.recorded(opened, framing, plan.input_wh, decoding_s)
-        names = [f"{r.name}, {eye} eye" if len(r.sizes_wh) > 1 else r.name for r in opened for eye in r.sizes_wh]
-        check_moving_eyes(frames, names)
-    else:
-        frames = cache.simulated(plan.simulated_people, plan.input_wh)
-    objective = build_objective(plan, frames, start, cache, seed)
+    with team.leader_first():
+        if split:
+            frames = DatasetFrames.for_recipe(split, framing.left, plan, cache, decoding_s)
+            check_dataset(frames)
+        elif opened:
+            frames = cache.recorded(opened, framing, plan.input_wh, decoding_s)
+            names = [f"{r.name}, {eye} eye" if len(r.sizes_wh) > 1 else r.name for r in opened for eye in r.sizes_wh]
+            check_moving_eyes(frames, names)
+        else:
+            frames = cache.simulated(plan.simulated_people, plan.input_wh)
+        objective = build_objective(plan, frames, start, cache, seed)
     facts: dict[str, object] = {
         "started_from": start.folder.resolve().name if start else "random weights",
         "seed": seed,
@@ -114,7 +115,7 @@ def train(
     if split:
         facts["dataset"] = f"{split.root.resolve().name} ({split.layout})"
     check_folder(out)
-    train_model(objective, settings, out, chosen_device, facts, budget_s and started_s + budget_s)
+    train_model(objective, settings, out, team, facts, budget_s and started_s + budget_s)
     return out
 
 
@@ -124,8 +125,12 @@ def clear_cache(cache_dir: str | PathLike[str] | None = None) -> int:
 
 
 def require_training_extra(*more: str) -> None:
-    if not all(find_spec(package) for package in ("torch", "safetensors", "onnxscript", *more)):
-        raise SettingsError('Training needs PyTorch. In the project\'s folder, run: pip install ".[train]"')
+    if not all(
+        find_spec(package) for package in ("torch", "safetensors", "onnxscript", "tensorboard", "accelerate", *more)
+    ):
+        raise SettingsError(
+            'Training needs PyTorch and its companions. In the project\'s folder, run: pip install ".[train]"'
+        )
 
 
 def _starting_model(plan: Recipe, init: str | PathLike[str] | None) -> Model | None:

@@ -18,4 +18,5 @@ def calibrated(predicted: Tensor, target: Tensor) -> Tensor:
     x, y = ((across - across.mean(dim=0)) / (across.var(dim=0) + 1e-6).sqrt()).unbind(-1)
     terms = torch.stack([torch.ones_like(x), x, y, x * x, x * y, y * y], dim=-1)
     gram = terms.mT @ terms + _RIDGE * torch.eye(terms.shape[-1], device=terms.device)
-    return terms @ torch.linalg.solve(gram, terms.mT @ target)
+    # The ridge keeps the matrix regular, and `solve` would wait for the GPU to say so.
+    return terms @ torch.linalg.solve_ex(gram, terms.mT @ target).result

@@ -17,7 +17,7 @@ def lift_shadows(images: Tensor) -> Tensor:
     return above_black / (above_black + (above_black.mean(dim=(2, 3), keepdim=True) + 1)) - 0.5
 
 
-def cell_centres(width: int, height: int) -> Tensor:
+def cell_centres(width: int, height: int, device: torch.device | None = None) -> Tensor:
     """Return the image point of each cell of a map, row by row, shape (height * width, 2)."""
-    x, y = ((torch.arange(n) + 0.5) * 2 / n - 1 for n in (width, height))
+    x, y = ((torch.arange(n, device=device) + 0.5) * 2 / n - 1 for n in (width, height))
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1).flatten(0, 1)

@@ -20,8 +20,8 @@ def moved_labels(labels: Tensor, moves: Tensor) -> Tensor:
     zoom = (moves[:, 0, 0] * moves[:, 1, 1] - moves[:, 0, 1] * moves[:, 1, 0]).abs().sqrt()
     in_frame = ((1 - pupil.abs().amax(dim=1)) / 0.08).clamp(0, 1)
     with torch.autocast(labels.device.type, enabled=False):
-        covariance = moves[..., :2] @ labels[:, [6, 7, 7, 8]].view(-1, 2, 2) @ moves[..., :2].mT
-    covariance = covariance.flatten(1)[:, [0, 1, 3]]
+        turned = moves[..., :2] @ torch.stack([labels[:, 6:8], labels[:, 7:9]], dim=1) @ moves[..., :2].mT
+    covariance = torch.column_stack([turned[:, 0], turned[:, 1, 1]])
     return torch.column_stack(
         [pupil, labels[:, 2:4] * zoom[:, None], labels[:, 4] * in_frame, labels[:, 5], covariance]
     )

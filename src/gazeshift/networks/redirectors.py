@@ -91,7 +91,7 @@ class KeypointRedirector(nn.Module):
         points = embeddings.unflatten(1, (-1, 2))
         for stage in (self.coarse, self.fine):
             height, width = features.shape[2:]
-            cells = cell_centres(width, height).to(points.device).view(height, width, 2)
+            cells = cell_centres(width, height, points.device).view(height, width, 2)
             across = (-((cells[0, :, 0] - points[..., :1]) ** 2) / (2 * _BLOB_SIGMA**2)).exp()
             down = (-((cells[:, 0, 1] - points[..., 1:]) ** 2) / (2 * _BLOB_SIGMA**2)).exp()
             joined = torch.cat([features, (down[..., None] * across[..., None, :]).to(features.dtype)], dim=1)

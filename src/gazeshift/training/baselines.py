@@ -10,7 +10,8 @@ from gazeshift.networks.gaze_loss import angular_loss, calibrated
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.encoders import autoencoder, flat_encoder
 from gazeshift.training.labels import feature_labels
-from gazeshift.training.objectives import Objective
+from gazeshift.training.learner import Batch, Drawn
+from gazeshift.training.objectives import Objective, encoder_inputs, pictures
 from gazeshift.training.recipe import Recipe
 
 _RESIDUAL_WEIGHT = 0.5
@@ -27,8 +28,11 @@ class AutoencodingObjective(Objective):
 class VaeObjective(AutoencodingObjective):
     """Reconstruct each frame by itself. The embedding is the posterior's mean."""
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        images, scale = self.inputs(self.frames[rng.integers(len(self.frames), size=self.recipe.batch_size)])
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        return pictures(self.any_frames(rng))
+
+    def forward(self, batch: Batch) -> Tensor:
+        images, scale = encoder_inputs(batch)
         means, log_variances = (part.float() for part in self.encoder(images, scale))
         drawn = self.decoder(means + torch.randn_like(means) * (0.5 * log_variances).exp())
         divergence = 0.5 * (means**2 + log_variances.exp() - log_variances - 1).sum(dim=1).mean()
@@ -42,8 +46,11 @@ class SharedObjective(AutoencodingObjective):
         super().__init__(recipe, frames)
         self.pairs = self.pair_sampler()
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        images, scale = self.inputs(self.frames[self.pairs.draw(-(-self.recipe.batch_size // 2), rng)])
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        return pictures(self.frames[self.draw_pairs(rng)])
+
+    def forward(self, batch: Batch) -> Tensor:
+        images, scale = encoder_inputs(batch)
         gazes, appearances = self.encoder(images, scale)
         drawn = self.decoder(torch.cat([gazes, _partners(appearances)], dim=1))
         return mse_loss(drawn.float(), images / 127.5 - 1)
@@ -52,7 +59,7 @@ class SharedObjective(AutoencodingObjective):
 class CrossEncoderObjective(SharedObjective):
     """Two frames of one eye swap their appearance and, in a dataset of both eyes, two eyes swap their gaze."""
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
+    def draw(self, rng: np.random.Generator) -> Drawn:
         frames = self.frames
         is_binocular = isinstance(frames, DatasetFrames) and frames.split.eyes == 2
         count = -(-self.recipe.batch_size // (4 if is_binocular else 2))
@@ -61,9 +68,11 @@ class CrossEncoderObjective(SharedObjective):
             left, right = frames.moments(rng.integers(len(frames.split), size=count))[0].T
             right["image"] = right["image"][..., ::-1].copy()  # Mirrored, it looks the other way.
             rows = np.concatenate([rows[:count], left, rows[count:], right])
-        images, scale = self.inputs(rows)
+        return pictures(rows) | {"is_one_eye": np.arange(len(rows)) % (len(rows) // 2) < count}
+
+    def forward(self, batch: Batch) -> Tensor:
+        (images, scale), is_one_eye = encoder_inputs(batch), batch["is_one_eye"][:, None]
         gazes, appearances = self.encoder(images, scale)
-        is_one_eye = (torch.arange(len(rows), device=images.device) % (len(rows) // 2) < count)[:, None]
         swapped = [
             torch.where(is_one_eye, gazes, _partners(gazes)),
             torch.where(is_one_eye, _partners(appearances), appearances),
@@ -89,12 +98,14 @@ class SupervisedObjective(Objective):
         self.head = nn.Linear(frames.split.eyes * recipe.embedding_size, 3)
         self.head.bias.data = torch.tensor([0.0, 0.0, 1.0])
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
+    def draw(self, rng: np.random.Generator) -> Drawn:
         rows, moments = self.frames.moments(rng.integers(len(self.frames.split), size=self.recipe.batch_size))
-        (embeddings,) = self.encoder(*self.inputs(rows.ravel()))
-        wanted = self.tensor(to_vector(self.frames.split.angles_deg[moments]))
+        return pictures(rows.ravel()) | {"gazes": to_vector(self.frames.split.angles_deg[moments]).astype(np.float32)}
+
+    def forward(self, batch: Batch) -> Tensor:
+        (embeddings,), wanted = self.encoder(*encoder_inputs(batch)), batch["gazes"]
         with torch.autocast(wanted.device.type, enabled=False):  # Angles need more digits than half precision has.
-            predicted = self.head(embeddings.float().reshape(len(moments), -1))
+            predicted = self.head(embeddings.float().reshape(len(wanted), -1))
             loss = angular_loss(predicted, wanted)
             if self.recipe.gaze_loss == "calibration-aware":
                 loss = angular_loss(calibrated(predicted, wanted), wanted) + _UNCALIBRATED_WEIGHT * loss
@@ -111,10 +122,12 @@ class FeatureObjective(Objective):
         spread = labels.std(axis=(0, 1)) + 1e-9
         self.labels, self.moments = ((labels - labels.mean(axis=(0, 1))) / spread).filled(np.nan), frames.moments
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
+    def draw(self, rng: np.random.Generator) -> Drawn:
         count, eyes = self.labels.shape[:2]
         rows, moments = self.moments(rng.integers(count, size=-(-self.recipe.batch_size // eyes)))
-        (found,) = self.encoder(*self.inputs(rows.ravel()))
-        wanted = self.tensor(self.labels[moments]).flatten(0, 1)
+        return pictures(rows.ravel()) | {"features": self.labels[moments].astype(np.float32)}
+
+    def forward(self, batch: Batch) -> Tensor:
+        (found,), wanted = self.encoder(*encoder_inputs(batch)), batch["features"].flatten(0, 1)
         known = wanted.isfinite()
-        return l1_loss(found.float()[known], wanted[known])
+        return ((found.float() - wanted.nan_to_num()).abs() * known).sum() / known.sum().clamp(min=1)

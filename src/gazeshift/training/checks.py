@@ -13,7 +13,8 @@ from gazeshift.sources.framing import View, prepare
 from gazeshift.storage.model import STATE, Model, shows_pupil
 from gazeshift.training.dataset_frames import DatasetFrames
 from gazeshift.training.guides import clip_sampler
-from gazeshift.training.objectives import Objective
+from gazeshift.training.learner import as_batch
+from gazeshift.training.objectives import Objective, encoder_inputs, pictures
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def _problem(starter: Model, rows: np.ndarray) -> str | None:
 def check_not_collapsed(objective: Objective) -> None:
     rows = objective.frames[:: len(objective.frames) // 32 + 1]
     with torch.no_grad():
-        embeddings = objective.encoder.eval()(*objective.inputs(rows))[0]
+        embeddings = objective.encoder.cpu().eval()(*encoder_inputs(as_batch(pictures(rows))))[0]
     if not embeddings.std(dim=0).max() > _MIN_EMBEDDING_DEVIATION:  # Also catches NaN.
         raise TrainingError(
             "The embedding has collapsed: all frames give the same numbers. "

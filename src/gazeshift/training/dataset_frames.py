@@ -9,6 +9,7 @@ import numpy as np
 from gazeshift.datasets.split import Split, in_parallel, spread_rows
 from gazeshift.errors import RecordingError
 from gazeshift.sources.framing import View, prepare
+from gazeshift.training.forked import shared_zeros
 from gazeshift.training.frame_cache import DECODED_PX_PER_S, FrameCache, Row, digest, row_type
 from gazeshift.training.recipe import Recipe
 
@@ -26,7 +27,7 @@ class DatasetFrames:
         width, height = view.size_wh(split.size_wh)
         self._aspect = width / height
         self._cached: tuple[np.ndarray, np.ndarray] | None = None  # The cache's rows, and each frame's place in them.
-        self._damaged: set[str] = set()
+        self._files, self._damaged = split.files, shared_zeros(split.files.shape, bool)
 
     @classmethod
     def for_recipe(
@@ -50,7 +51,7 @@ class DatasetFrames:
         key, count = digest(self.split.fingerprint(), self._view, self._input_wh), len(self)
         rows = cache.rows(key, row_type(self._input_wh), count, "Decoding", lambda: self._decode(np.arange(count)))
         readable = np.isfinite(rows["aspect"]).reshape(self.split.files.shape)
-        self._damaged.update(self.split.files[~readable].tolist())
+        self._damaged[~readable] = True
         if not (whole := readable.all(axis=1)).any():
             raise RecordingError(f"{self.split.root}: no moment has all its images whole. Extract it again.")
         self.split, self._cached = self.split[whole], (rows, np.flatnonzero(whole.repeat(self.split.eyes)))
@@ -59,7 +60,7 @@ class DatasetFrames:
         def decode(number: int) -> Row:
             row, eye = divmod(number, self.split.eyes)
             if (image := self.split.image(row, eye)) is None:
-                self._damaged.add(str(self.split.files[row, eye]))
+                self._damaged[row, eye] = True
                 return np.zeros(self._input_wh[::-1], np.uint8), 0, 0, np.nan, np.nan
             clip = self.split.wearings[row] * self.split.eyes + eye
             return prepare(image, self._view, self._input_wh), clip, self.split.times_s[row], self._aspect, np.nan
@@ -86,7 +87,7 @@ class DatasetFrames:
             found[bad] = self._stand_ins(rows[bad], attempt)
             frames[bad] = self.read((found[bad, None] * len(eyes) + eyes).ravel()).reshape(-1, len(eyes))
         raise RecordingError(
-            f"{self.split.root}: most images are damaged, such as {min(self._damaged)}. Extract it again."
+            f"{self.split.root}: most images are damaged, such as {self._files[self._damaged][0]}. Extract it again."
         )
 
     def _stand_ins(self, rows: np.ndarray, attempt: int) -> np.ndarray:
@@ -109,7 +110,7 @@ class DatasetFrames:
 
     def skipped(self) -> int:
         """Count the images found missing or damaged so far."""
-        return self.split.missing + len(self._damaged)
+        return self.split.missing + int(self._damaged.sum())
 
 
 class _Column:

@@ -1,104 +1,114 @@
-"""The one training loop, with its schedule and checkpoints."""
+"""The one training loop."""
 
-import json
 import logging
 import time
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
 
 from gazeshift.errors import TrainingError
 from gazeshift.outputs.progress import progress
-from gazeshift.storage.atomic import write_whole
-from gazeshift.training.devices import has_bfloat16
-from gazeshift.training.objectives import Objective
-from gazeshift.training.weights import read_tensors
+from gazeshift.storage.model import CHECKPOINT_FILE
+from gazeshift.training import checkpoint
+from gazeshift.training.checkpoint import RunState, Weights
+from gazeshift.training.feeding import batches
+from gazeshift.training.learner import EarlyStopping, Learner, Plan
+from gazeshift.training.stepper import Stepper
+from gazeshift.training.team import Team
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_EVERY_S = 15.0
-_WARM_UP_SHARE = 0.04
+LOGS_FOLDER = "logs"
+_MOST_SAVING_SHARE = 0.02  # Of the time. A large network is saved less often.
 _CURVE_POINTS = 100
+_UNREAD_STEPS = 50  # Reading a loss makes Python wait for the GPU.
 
 
-@dataclass
-class RunState:
-    steps: int = 0
-    share_done: float = 0.0
-    seconds: float = 0.0
-    planned_s: float | None = None  # The training time that a budget left, fixed when the run first starts.
-    losses: list[float] = field(default_factory=list)  # Means over equal parts of the run.
+def fit(learner: Learner, plan: Plan, team: Team, seed: int, folder: Path) -> RunState:
+    """Train, resuming the checkpoint in `folder` if there is one. The caller deletes it once the model is saved."""
+    step, path, stopping = Stepper(learner, plan, team), folder / CHECKPOINT_FILE, plan.stopping
+    state, best = RunState(planned_s=plan.seconds), Weights()
+    if path.exists():
+        state, best = checkpoint.resume(path, learner, step.optimiser)
+        log.info("Resuming at step %d, %.0f%% done.", state.steps, 100 * state.share_done)
+    started_s, save_at_s = time.monotonic() - state.seconds, state.seconds + CHECKPOINT_EVERY_S
+    unread, recent = list[Tensor](), list[float]()
 
-
-def fit(objective: Objective, device: torch.device, seed: int, checkpoint: Path, available_s: float | None) -> RunState:
-    """Train for the recipe's steps or epochs, or else for `available_s`. A checkpoint, if there is one, is resumed."""
-    recipe = objective.recipe
-    objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        objective.parameters(), betas=(0.9, 0.98), weight_decay=recipe.weight_decay, fused=True
-    )
-    state = _resume(checkpoint, objective, optimiser) if checkpoint.exists() else RunState(planned_s=available_s)
-    total_steps = recipe.steps or max(round((recipe.epochs or 0) * len(objective.frames) / recipe.batch_size), 1)
-    half_precision = has_bfloat16(device)
-    saved_s = time.monotonic()
-    started_s, recent = saved_s - state.seconds, []
-
-    with progress("Training") as report:
+    with (
+        closing(batches(learner, team, seed, state.steps)) as feed,
+        _board(folder / LOGS_FOLDER if team.leads else None, state) as plot,
+        progress("Training") as report,
+    ):
         while state.share_done < 1:
-            rate = min(0.01 + state.share_done / _WARM_UP_SHARE, 1 - state.share_done)
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
-            # Seeding each step makes a resumed run equal to one that was never stopped.
-            rng = np.random.default_rng([seed, state.steps])
-            torch.manual_seed(int(rng.integers(2**63)))
-            with torch.autocast(device.type, torch.bfloat16, enabled=half_precision):
-                loss = objective(rng)
-            optimiser.zero_grad()
-            loss.backward()
-            norm = torch.nn.utils.clip_grad_norm_(
-                objective.parameters(), recipe.gradient_clip, foreach=device.type != "mps"
-            )
-            if not norm.isfinite():
-                raise TrainingError(f"Training diverged at step {state.steps}. Lower the recipe's learning_rate.")
-            optimiser.step()
+            learning_rate = plan.learning_rate * plan.rate(state.share_done)
+            unread.append(step(next(feed), learning_rate))
+            state.steps, state.seconds = state.steps + 1, time.monotonic() - started_s
+            if state.planned_s:
+                state.share_done = team.leaders(state.seconds / state.planned_s)
+            else:
+                state.share_done = state.steps / (plan.steps or 1)
 
-            now_s = time.monotonic()
-            state.steps, state.seconds = state.steps + 1, now_s - started_s
-            state.share_done = state.seconds / state.planned_s if state.planned_s else state.steps / total_steps
-            recent.append(loss.item())
-            if state.share_done * _CURVE_POINTS >= len(state.losses) + 1:
+            ends_part = state.share_done * _CURVE_POINTS >= len(state.losses) + 1
+            saves = team.leads and state.seconds > save_at_s
+            checks = stopping is not None and (state.steps % stopping.every_steps == 0 or state.share_done >= 1)
+            if ends_part or saves or checks or len(unread) == _UNREAD_STEPS:
+                recent += _read(unread, state)
+                plot(loss=np.mean(recent[-len(unread) :]), learning_rate=learning_rate)
+                unread.clear()
+            if ends_part:
                 state.losses.append(round(float(np.mean(recent)), 5))
                 recent.clear()
-            if now_s - saved_s > CHECKPOINT_EVERY_S:
-                _save(checkpoint, objective, optimiser, state)
-                saved_s = now_s
+            if stopping is not None and checks:
+                best = _check(learner, stopping, team, state) or best
+                plot(validation_error=state.errors[-1])
+            if saves:
+                saving_s = time.monotonic()
+                checkpoint.save(path, learner, step.optimiser, state, best)
+                save_at_s = state.seconds + max(CHECKPOINT_EVERY_S, (time.monotonic() - saving_s) / _MOST_SAVING_SHARE)
             report(state.share_done)
+    if best:
+        learner.load_state_dict(best)
     return state
 
 
-def _save(path: Path, objective: Objective, optimiser: torch.optim.Optimizer, state: RunState) -> None:
-    tensors = {f"weights/{name}": value for name, value in objective.state_dict().items()}
-    for number, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{number}/{name}": value for name, value in moments.items()}
-    packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
-    write_whole(path, safetensors.torch.save(packed, {"state": json.dumps(asdict(state))}))
+def _read(results: list[Tensor], state: RunState) -> list[float]:
+    values = torch.stack(results).cpu()
+    if not values.isfinite().all():
+        raise TrainingError(f"Training diverged by step {state.steps}. Lower the learning rate.")
+    return values[:, 0].tolist()
 
 
-def _resume(path: Path, objective: Objective, optimiser: torch.optim.Optimizer) -> RunState:
-    tensors, notes = read_tensors(path, "Delete it to train from the start.")
-    weights, saved, parameters = {}, optimiser.state_dict(), list(objective.parameters())
-    for name, value in tensors.items():
-        match name.split("/"):
-            case ["weights", key]:
-                weights[key] = value
-            case ["optimiser", number, key]:
-                # The fused optimiser walks memory in order, so its moments must be laid out like their weights.
-                laid_out = torch.empty_like(parameters[int(number)]).copy_(value) if value.ndim else value
-                saved["state"].setdefault(int(number), {})[key] = laid_out
-    objective.load_state_dict(weights)
-    optimiser.load_state_dict(saved)
-    state = RunState(**json.loads(notes["state"]))
-    log.info("Resuming at step %d, %.0f%% done.", state.steps, 100 * state.share_done)
-    return state
+def _check(learner: Learner, stopping: EarlyStopping, team: Team, state: RunState) -> Weights | None:
+    """Validate, and end the run if patience has run out. Return the weights if they are the best so far."""
+    learner.eval()
+    with torch.no_grad():
+        state.errors.append(team.leaders(stopping.error() if team.leads else 0.0))
+    learner.train()
+    since_best = len(state.errors) - 1 - int(np.argmin(state.errors))
+    if since_best >= stopping.patience and state.steps >= stopping.least_steps:
+        state.share_done = 1.0
+    return None if since_best else {name: value.to("cpu", copy=True) for name, value in learner.state_dict().items()}
+
+
+@contextmanager
+def _board(folder: Path | None, state: RunState) -> Iterator[Callable[..., None]]:
+    """Yield a function that plots its keyword arguments in TensorBoard, at the current step."""
+    if folder is None:
+        yield lambda **_: None
+        return
+    with SummaryWriter(str(folder), purge_step=state.steps + 1, flush_secs=10) as writer:
+
+        def plot(**values: float) -> None:
+            for name, value in values.items():
+                writer.add_scalar(name, value, state.steps)
+
+        yield plot
+    # The files are named after this computer, and a model may be shared.
+    for number, path in enumerate(sorted(folder.glob("events.out.tfevents.*"))):
+        path.rename(folder / f"events.out.tfevents.{path.name.split('.')[3]}.{number}")

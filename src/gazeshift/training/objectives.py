@@ -1,4 +1,4 @@
-"""What each method learns from. An objective owns its networks and draws its own batches."""
+"""What each near-eye method learns from. An objective owns its networks and draws its own batches."""
 
 import numpy as np
 import torch
@@ -13,7 +13,9 @@ from gazeshift.simulator.stills import LABELS
 from gazeshift.training.augment import Motion, moved_views
 from gazeshift.training.dataset_frames import Frames
 from gazeshift.training.encoders import flat_encoder, flat_redirector
+from gazeshift.training.forked import shared_zeros
 from gazeshift.training.guides import Guide
+from gazeshift.training.learner import Batch, Drawn, Learner
 from gazeshift.training.pairs import PairSampler
 from gazeshift.training.recipe import Recipe
 
@@ -23,23 +25,30 @@ _REDIRECTION_WEIGHT = 30.0  # Squared errors of grey levels are small beside the
 _REHEARSED_SHARE = 0.5
 
 
-class Objective(nn.Module):
+def pictures(rows: np.ndarray) -> Drawn:
+    """Return the part of a batch that `encoder_inputs` reads, for these frames."""
+    return {"images": rows["image"], "scales": even_scale(rows["aspect"]).astype(np.float32)}
+
+
+def encoder_inputs(batch: Batch) -> tuple[Tensor, Tensor]:
+    return batch["images"][:, None].float(), batch["scales"]
+
+
+class Objective(Learner):
     encoder: nn.Module
+    pairs: PairSampler
 
     def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__()
         self.recipe, self.frames = recipe, frames
+        self.is_replayable = self.is_replayable and recipe.encoder is None  # A user's encoder may do anything.
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        """Draw a batch and return its loss."""
-        raise NotImplementedError
+    def any_frames(self, rng: np.random.Generator) -> np.ndarray:
+        return self.frames[rng.integers(len(self.frames), size=self.recipe.batch_size)]
 
-    def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(values)).to(next(self.parameters()).device).float()
-
-    def inputs(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Return what an encoder takes for these frames."""
-        return self.tensor(rows["image"])[:, None], self.tensor(even_scale(rows["aspect"]))
+    def draw_pairs(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the frame numbers of a batch of pairs. Each one's partner lies half a batch on."""
+        return self.pairs.draw(-(-self.recipe.batch_size // 2), rng)
 
     def redirection_loss(self, redirector: nn.Module, targets: Tensor, embeddings: Tensor) -> Tensor:
         """Redirect each frame of each pair to its partner's gaze."""
@@ -62,8 +71,11 @@ class AttentionObjective(Objective):
         self.encoder, self.redirector = flat_encoder(recipe, recipe.embedding_size), flat_redirector(recipe)
         self.pairs = self.pair_sampler()
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        images, scale = self.inputs(self.frames[self.pairs.draw(-(-self.recipe.batch_size // 2), rng)])
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        return pictures(self.frames[self.draw_pairs(rng)])
+
+    def forward(self, batch: Batch) -> Tensor:
+        images, scale = encoder_inputs(batch)
         (embeddings,) = self.encoder(images, scale)
         return self.redirection_loss(self.redirector, images, embeddings)
 
@@ -77,23 +89,28 @@ class SimulatedObjective(Objective):
         super().__init__(recipe, frames)
         self.encoder = KeypointEncoder(recipe.input_wh, recipe.keypoints)
 
-    def look(self, rows: np.ndarray, motion: Motion, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Show the encoder moved and degraded views. Return each one's loss, and its keypoints with the move undone."""
-        scales = even_scale(rows["aspect"])
-        views, moves = moved_views(rows["image"], scales, motion, rng)
-        labels, scale = moved_labels(self.tensor(rows["labels"]), self.tensor(moves)), self.tensor(scales)
-        glance, look = guided_look(self.encoder, self.tensor(views)[:, None], scale, labels)
+    def views(self, rows: np.ndarray, motion: Motion, rng: np.random.Generator) -> Drawn:
+        """Return moved and degraded views of labelled frames, with each move and its inverse."""
+        views, moves = moved_views(rows["image"], even_scale(rows["aspect"]), motion, rng)
+        undo = np.linalg.inv(moves[..., :2])
+        undoing = np.dstack([undo, -undo @ moves[..., 2:]])
+        return pictures(rows) | {"images": views, "labels": rows["labels"], "moves": moves, "undoing": undoing}
+
+    def look(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return each view's loss, and its keypoints with the move undone."""
+        (views, scale), labels = encoder_inputs(batch), moved_labels(batch["labels"], batch["moves"])
+        glance, look = guided_look(self.encoder, views, scale, labels)
         # Redirection would trade the pupil's precision for a better picture, so it only reads that keypoint.
         points = look.pupil.detach()[:, None]
         if glance.others is not None:
             points = torch.cat([points, glance.others], dim=1)
-        undo = np.linalg.inv(moves[..., :2])
-        unmoved = moved_points(points, self.tensor(np.dstack([undo, -undo @ moves[..., 2:]])))
-        return pupil_loss(self.encoder, glance, look, scale, labels), unmoved
+        return pupil_loss(self.encoder, glance, look, scale, labels), moved_points(points, batch["undoing"])
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        rows = self.frames[rng.integers(len(self.frames), size=self.recipe.batch_size)]
-        return self.look(rows, _ANY_RIG, rng)[0].mean()
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        return self.views(self.any_frames(rng), _ANY_RIG, rng)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.look(batch)[0].mean()
 
 
 class KeypointObjective(SimulatedObjective):
@@ -107,18 +124,23 @@ class KeypointObjective(SimulatedObjective):
         super().__init__(recipe, frames)
         self.redirector = KeypointRedirector(recipe.keypoints)
         self.pairs, self.guide, self.stills = self.pair_sampler(), guide, stills
-        self.guesses = np.full((len(frames), len(LABELS) + 1), np.nan, np.float32)
+        self.guesses = shared_zeros((len(frames), len(LABELS) + 1), np.float32)
+        self.is_guessed = shared_zeros((len(frames),), bool)
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        numbers = self.pairs.draw(-(-self.recipe.batch_size // 2), rng)
-        if len(unseen := numbers[np.isnan(self.guesses[numbers, 0])]):
-            self.guesses[unseen] = self.guide(self.frames[unseen])
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        numbers = self.draw_pairs(rng)
         rows, count = np.array(self.frames[numbers]), len(numbers)
+        if (unseen := ~self.is_guessed[numbers]).any():
+            self.guesses[numbers[unseen]] = self.guide(rows[unseen])
+            self.is_guessed[numbers[unseen]] = True
         rows["labels"], trust = self.guesses[numbers, :-1], self.guesses[numbers, -1]
         if self.stills is not None:
             rehearsed = self.stills[rng.integers(len(self.stills), size=int(count * _REHEARSED_SHARE))]
             rows, trust = np.concatenate([rows, rehearsed]), np.r_[trust, np.ones(len(rehearsed))]
-        losses, points = self.look(rows, _SLIP, rng)
-        small = self.redirector.shrunk(self.tensor(rows["image"][:count])[:, None])
-        redirection = self.redirection_loss(self.redirector, small, points[:count].flatten(1))
-        return (losses * self.tensor(trust)).mean() + _REDIRECTION_WEIGHT * redirection
+        return self.views(rows, _SLIP, rng) | {"targets": rows["image"][:count], "trust": trust.astype(np.float32)}
+
+    def forward(self, batch: Batch) -> Tensor:
+        losses, points = self.look(batch)
+        small = self.redirector.shrunk(batch["targets"][:, None].float())
+        redirection = self.redirection_loss(self.redirector, small, points[: len(small)].flatten(1))
+        return (losses * batch["trust"]).mean() + _REDIRECTION_WEIGHT * redirection

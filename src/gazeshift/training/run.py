@@ -11,13 +11,16 @@ import torch
 from gazeshift.storage.atomic import write_whole
 from gazeshift.storage.model import CHECKPOINT_FILE, ENCODER_FILE, Model, ModelSettings
 from gazeshift.training import baselines
+from gazeshift.training.checkpoint import RunState
 from gazeshift.training.checks import check_not_collapsed
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.frame_cache import FrameCache
 from gazeshift.training.guides import darkness_guide, model_guide
+from gazeshift.training.learner import Plan
 from gazeshift.training.loop import fit
 from gazeshift.training.objectives import AttentionObjective, KeypointObjective, Objective, SimulatedObjective
 from gazeshift.training.recipe import Recipe
+from gazeshift.training.team import Team
 from gazeshift.training.weights import encoder_graph, save_weights, start_from
 
 log = logging.getLogger(__name__)
@@ -54,15 +57,25 @@ def train_model(
     objective: Objective,
     settings: ModelSettings,
     out: Path,
-    device: torch.device,
+    team: Team,
     facts: dict,
     deadline_s: float | None,
 ) -> None:
     """Train into `out`. Its settings are written first, to claim the folder, and last, to mark it finished."""
-    settings.save(out)
+    recipe, device = objective.recipe, team.device
+    if team.leads:
+        settings.save(out)
     log.info("Training on %d frames, on the %s.", len(objective.frames), device.type.upper())
     available_s = None if deadline_s is None else max(deadline_s - time.monotonic() - _EXPORT_S, 1)
-    state = fit(objective, device, facts["seed"], out / CHECKPOINT_FILE, available_s)
+    steps = recipe.steps or round((recipe.epochs or 0) * len(objective.frames) / (recipe.batch_size * team.size))
+    plan = Plan(recipe.learning_rate, recipe.weight_decay, recipe.gradient_clip, steps, available_s)
+    state = fit(objective, plan, team, facts["seed"], out)
+    if team.leads:
+        _finish(objective, settings, out, facts | {"device": device.type, "processes": team.size}, state)
+    team.wait()
+
+
+def _finish(objective: Objective, settings: ModelSettings, out: Path, facts: dict, state: RunState) -> None:
     check_not_collapsed(objective)
     save_weights(objective, out)
     write_whole(
@@ -72,5 +85,5 @@ def train_model(
     if isinstance(objective.frames, DatasetFrames) and (skipped := objective.frames.skipped()):
         log.warning("%s: %d images are missing or damaged, and were skipped.", objective.frames.split.root, skipped)
         done["skipped_images"] = skipped
-    replace(settings, training=facts | done | {"device": device.type, "losses": state.losses}).save(out)
+    replace(settings, training=facts | done | {"losses": state.losses}).save(out)
     (out / CHECKPOINT_FILE).unlink(missing_ok=True)
