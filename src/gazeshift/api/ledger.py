@@ -17,6 +17,7 @@ from gazeshift.sources.opening import source_files
 from gazeshift.storage.atomic import check_folder, write_whole
 from gazeshift.storage.model import STARTER
 from gazeshift.storage.profile import Profile
+from gazeshift.storage.scratch import is_scratch
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Ledger:
         self._root, self._folder = root, folder / ".gazeshift"
         self.records: dict[str, Record] = {}
         for path in sorted(self._folder.glob("*.json")):
+            if is_scratch(path):
+                continue
             try:
                 self.records[path.stem] = Record(**json.loads(path.read_bytes()))
             except (OSError, ValueError, TypeError):  # Its recording is simply tracked again.

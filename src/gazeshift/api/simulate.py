@@ -1,9 +1,7 @@
 """Write simulated recordings with known gaze."""
 
 import json
-import secrets
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -16,10 +14,12 @@ from gazeshift.outputs.progress import progress
 from gazeshift.outputs.video import video_writer
 from gazeshift.simulator.behaviour import FIXATION_S, GRID_DEG, Script, write_script
 from gazeshift.simulator.wearer import Wearer
-from gazeshift.storage.atomic import check_folder
+from gazeshift.storage.atomic import check_folder, needing_room
+from gazeshift.storage.scratch import scratch_beside
 
 _VERSION = 1
 _SETTINGS_FILE = "simulation.json"
+_RENDERED = ".simulation.whole"
 _FPS = 30
 _TRUTHS = ("openness", "pupil_visible", "pupil_diameter_px", "pupil_x_px", "pupil_y_px")
 
@@ -57,30 +57,42 @@ def simulate(
     settings = dict(version=_VERSION, layout=layout, people=people, seed=seed, seconds=seconds, slip_mm=slip_mm)  # noqa: C408
     if layout != "recording":
         settings |= {"wearings": wearings, "fps": fps}
-    if (out / _SETTINGS_FILE).is_file() and json.loads((out / _SETTINGS_FILE).read_bytes()) == settings:
+    _move_into_place(out)
+    if _describes(out / _SETTINGS_FILE, settings):
         return out
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if out.exists() and not (out.is_dir() and all(path.name[0] == "." for path in out.iterdir())):
         raise OutputError(f"{out} exists and does not hold this simulation. Choose a new or empty folder.")
     check_folder(out)
-    scratch = out / f".{secrets.token_hex(4)}.part"
-    try:
-        with progress("Simulating") as report:
-            if layout != "recording":
-                DatasetWriter(scratch, layout, people, wearings, seed, seconds, fps, slip_mm).write(report)
-            for person in range(people if layout == "recording" else 0):
-                wearer = Wearer(seed, person)
-                script = write_script(wearer.rng, seconds, _FPS, slip_mm)
+    with needing_room(out), scratch_beside(out / "simulation") as scratch, progress("Simulating") as report:
+        if layout != "recording":
+            DatasetWriter(scratch, layout, people, wearings, seed, seconds, fps, slip_mm).write(report)
+        for person in range(people if layout == "recording" else 0):
+            wearer = Wearer(seed, person)
+            script = write_script(wearer.rng, seconds, _FPS, slip_mm)
 
-                def advance(frame: int, person: int = person) -> None:
-                    report((person + frame / (seconds * _FPS)) / people)
+            def advance(frame: int, person: int = person) -> None:
+                report((person + frame / (seconds * _FPS)) / people)
 
-                _write_recording(scratch / f"person{person:02d}" if people > 1 else scratch, wearer, script, advance)
-        for path in list(scratch.iterdir()):
-            path.rename(out / path.name)
-        (out / _SETTINGS_FILE).write_text(json.dumps(settings) + "\n", encoding="utf-8")
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+            _write_recording(scratch / f"person{person:02d}" if people > 1 else scratch, wearer, script, advance)
+        (scratch / _SETTINGS_FILE).write_text(json.dumps(settings) + "\n", encoding="utf-8")
+        scratch.rename(out / _RENDERED)
+    _move_into_place(out)
     return out
+
+
+def _describes(path: Path, settings: Mapping[str, object]) -> bool:
+    try:
+        return bool(json.loads(path.read_bytes()) == settings)
+    except (OSError, ValueError):
+        return False
+
+
+def _move_into_place(out: Path) -> None:
+    """Move a whole rendering up into `out`. If a kill interrupts that, the next run goes on with it."""
+    if (out / _RENDERED).is_dir():
+        for path in sorted((out / _RENDERED).iterdir(), key=lambda path: path.name == _SETTINGS_FILE):
+            path.rename(out / path.name)
+        (out / _RENDERED).rmdir()
 
 
 def _write_recording(folder: Path, wearer: Wearer, script: Script, advance: Callable[[int], None]) -> None:

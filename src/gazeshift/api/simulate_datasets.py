@@ -58,7 +58,7 @@ class DatasetWriter:
         """Write one image, and its pupil and glints in features.csv."""
         seen, path = renderer.render(state), self.root / file
         path.parent.mkdir(parents=True, exist_ok=True)
-        cv2.imencode(path.suffix, cv2.flip(seen.image, 1) if mirror else seen.image)[1].tofile(path)
+        path.write_bytes(cv2.imencode(path.suffix, cv2.flip(seen.image, 1) if mirror else seen.image)[1].tobytes())
         anatomy, camera = renderer.anatomy, Camera(renderer.rig, state.slip)
         optical_axis = to_vector((-anatomy.nose_side * anatomy.kappa_deg[0], -anatomy.kappa_deg[1]))
         axis = camera.turn @ rotation_to((state.yaw_deg, state.pitch_deg)) @ optical_axis

@@ -8,6 +8,7 @@ from collections.abc import Generator, Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
+from threading import Thread
 
 from gazeshift.api.track_job import Job, Result, run_job
 from gazeshift.errors import GazeShiftError, RecordingError
@@ -60,9 +61,20 @@ def _subject(job: Job) -> str:
     return str(job.source) if isinstance(job.source, str | os.PathLike) else "The array"
 
 
+def _end_with_parent() -> None:
+    """If the command is killed, a worker would go on writing beside the rerun, and then wait for a job for ever."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=wait, daemon=True).start()
+
+
 def _attempt_apart(job: Job) -> Outcome:
     # A forked child would inherit ONNX Runtime's locks without its threads, and Windows cannot fork.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent) as process:
         try:
             outcome = process.submit(_attempt, job).result()
         except BrokenProcessPool:

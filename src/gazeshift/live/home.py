@@ -44,7 +44,7 @@ class Home:
         return self.folder / "calibrations" / _key(profile)
 
     def profile_names(self) -> list[str]:
-        return sorted(path.stem for path in self.profiles.glob(f"*{_SUFFIX}"))
+        return sorted(path.stem for path in self.profiles.glob(f"[!.]*{_SUFFIX}"))
 
     def recording_names(self) -> list[str]:
         return sorted({path.parent.name for path in self.recordings.glob("*/*.mkv")})

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gazeshift.errors import SettingsError
+from gazeshift.errors import OutputError, SettingsError
 from gazeshift.live import values
 from gazeshift.sources.framing import View
 from gazeshift.sources.recording import BOTH_EYES, OTHER_EYE
@@ -45,8 +45,8 @@ class Settings:
     def save(self, path: Path) -> None:
         try:
             write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1).encode())
-        except OSError as error:
-            log.warning("The settings last only for this run: %s cannot be written (%s).", path, error.strerror)
+        except (OSError, OutputError) as error:
+            log.warning("The settings last only for this run. %s", error)
 
     @classmethod
     def load(cls, path: Path) -> "Settings":

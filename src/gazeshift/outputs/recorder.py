@@ -1,6 +1,7 @@
 """Live frames and targets as a recording folder, which stays readable however the program ends."""
 
 import logging
+import os
 import time
 from contextlib import ExitStack
 from fractions import Fraction
@@ -136,6 +137,15 @@ class Recorder:
             table, span = self._spans.pop(0)
             start_s, end_s = (round(max(time_s - self._origin_s, 0), 4) for time_s in span[:2])
             if end_s > start_s:
-                with (self.folder / table).open("a", encoding="utf-8", newline="") as file:
-                    header = "" if file.tell() else ",".join(Span._fields) + "\n"
-                    file.write(f"{header}{start_s},{end_s},{span.yaw_deg:.3f},{span.pitch_deg:.3f}\n")
+                _append_row(self.folder / table, f"{start_s},{end_s},{span.yaw_deg:.3f},{span.pitch_deg:.3f}")
+
+
+def _append_row(table: Path, row: str) -> None:
+    """Half a row, left by a full disk, would read as another angle."""
+    whole_bytes = table.stat().st_size if table.exists() else 0
+    try:
+        with table.open("a", encoding="utf-8", newline="") as file:
+            file.write(("" if whole_bytes else ",".join(Span._fields) + "\n") + row + "\n")
+    except OSError:
+        os.truncate(table, whole_bytes)
+        raise

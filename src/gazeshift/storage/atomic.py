@@ -1,27 +1,43 @@
 """Outputs that appear whole or not at all, and never replace something else."""
 
+import errno
 import os
-import secrets
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gazeshift.errors import OutputError
+from gazeshift.storage.scratch import scratch_beside
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` if the block succeeds."""
     path = path.resolve()
-    scratch = path.with_name(f".{path.stem[:60]}.{secrets.token_hex(4)}.part{path.suffix}")
-    try:
+    with needing_room(path), scratch_beside(path) as scratch:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
+        with suppress(OSError):  # A file that its owner has made private stays so.
+            shutil.copymode(path, scratch)
         scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    """Name the output when a disk fills, since the system's error does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise OutputError(
+            f"{path} could not be finished ({os.strerror(error.errno)}). Make room, and run the command again."
+        ) from error
 
 
 def write_whole(path: Path, content: bytes) -> None:
