@@ -129,13 +129,14 @@ def test_eyes_at_different_rates_are_paired_by_time(tmp_path):
         assert 1 + moment.eyes["left"].number / 90 == pytest.approx(moment.time_s, abs=0.6 / 90)
 
 
-@pytest.mark.parametrize(("tags", "rows"), [({}, 20), ({"START_UNIX_S": "0"}, 59)], ids=["plain", "live"])
-def test_only_a_live_recording_adds_rows_while_the_leading_camera_stalls(tmp_path, caplog, tags, rows):
-    write_video(tmp_path / "left.mkv", np.arange(20) / 25, tags=tags)
+@pytest.mark.parametrize("tags", [{}, {"START_UNIX_S": "0"}], ids=["plain", "live"])
+def test_the_other_eye_goes_on_alone_while_the_leading_camera_stalls(tmp_path, tags):
+    write_video(tmp_path / "left.mkv", np.r_[10:20, 40:50] / 25, tags=tags)
     write_video(tmp_path / "right.mkv", np.arange(60) / 25, tags=tags)
+    moments = list(open_recording(tmp_path).moments())
 
-    assert len(open_recording(tmp_path)) == rows
-    assert ("get no row" in caplog.text) == (not tags)
+    assert [number_of(m.eyes["left"].image) for m in moments if "left" in m.eyes] == list(range(20))
+    assert [number_of(m.eyes["right"].image) for m in moments] == list(range(60))
 
 
 @pytest.mark.parametrize(("swap", "expected"), [(False, (1, 2)), (True, (2, 1))])

@@ -8,7 +8,7 @@ import numpy as np
 
 from gazeshift.api.inputs import open_for_model
 from gazeshift.api.provenance import with_scene_targets
-from gazeshift.api.targets import describe_targets, device_kind, load_targets
+from gazeshift.api.targets import describe_targets, device_kind, targets_of
 from gazeshift.calibration.assembly import assemble_profile
 from gazeshift.calibration.eye import EyeCalibration, calibrate_eye
 from gazeshift.calibration.fitting import check_coverage
@@ -70,7 +70,7 @@ def calibrate(
     encoder = Model(model)
     opened, framing = open_for_model(recording, encoder, framing, fps)
     kind, device = device_kind(targets), opened.device
-    labelled = load_targets(targets, opened.times_s, device, screen, between_s, time_is_known=opened.time_is_known)
+    labelled = targets_of(opened, targets, screen, between_s)
     if kind == OWN_GAZE:
         labelled = labelled.spread(_MAX_OWN_GAZE_TARGETS)
     check_coverage(labelled, describe_targets(targets, device))

@@ -44,7 +44,7 @@ def evaluate(
     if recording is not None and report is None and device is None:
         raise SettingsError("--recording only adds pictures to a --report.")
     tracked = read_gaze(gaze)
-    labelled = load_targets(targets, tracked.times_s, device, screen, between_s)
+    labelled = load_targets(targets, tracked.times_s, device, screen, between_s, numbered_rows=tracked.numbered_rows)
     scores = score(tracked, labelled)
     title = Path(table_name(gaze)).name
     if kind == OWN_GAZE:
@@ -61,7 +61,7 @@ def evaluate(
         opened = None if recording is None else open_recording(recording)
         if opened is not None and len(opened) != len(tracked.valid):
             raise RecordingError(
-                f"{opened.name} has {len(opened)} frames, but the gaze table has {len(tracked.valid)}."
+                f"{opened.name} has {len(opened)} frames, but the gaze table has {len(tracked.valid)} rows."
             )
         page = evaluation_report(title, tracked, labelled, scores, opened)
         write_whole(Path(report), page.encode(errors="replace"))

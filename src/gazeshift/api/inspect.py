@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gazeshift.api.inputs import open_for_model
-from gazeshift.api.targets import load_targets
+from gazeshift.api.targets import targets_of
 from gazeshift.api.train import require_training_extra
 from gazeshift.datasets.opening import is_dataset, open_split
 from gazeshift.datasets.split import Split, spread_rows
@@ -92,9 +92,7 @@ def _from_recording(
     recording, framing = open_for_model(source, model, None, fps)
     frames, angles_deg = np.arange(len(recording)), np.full((len(recording), 2), np.nan)
     if targets is not None:
-        labelled = load_targets(
-            targets, recording.times_s, recording.device, None, None, time_is_known=recording.time_is_known
-        )
+        labelled = targets_of(recording, targets)
         frames, angles_deg[labelled.frames] = np.unique(labelled.frames), labelled.angles_deg
     picked: list[Picked] = []
     for moment in recording.moments(frames[spread_rows(len(frames), count // len(recording.sizes_wh))]):

@@ -13,6 +13,7 @@ from gazeshift.sources.targets import DEVICE_TARGETS, Targets, read_targets
 
 if TYPE_CHECKING:
     from gazeshift.sources.device import Device
+    from gazeshift.sources.recording import Recording
 
 
 def device_kind(targets: TableSource | None) -> str | None:
@@ -25,6 +26,23 @@ def describe_targets(targets: TableSource, device: "Device | None") -> str:
     return f"{device.folder} ({targets})" if device and device_kind(targets) else table_name(targets)
 
 
+def targets_of(
+    recording: "Recording",
+    targets: TableSource,
+    screen: Screen | None = None,
+    between_s: tuple[float, float] | None = None,
+) -> Targets:
+    return load_targets(
+        targets,
+        recording.times_s,
+        recording.device,
+        screen,
+        between_s,
+        time_is_known=recording.time_is_known,
+        numbered_rows=recording.numbered_rows,
+    )
+
+
 def load_targets(
     targets: TableSource,
     times_s: np.ndarray,
@@ -33,10 +51,13 @@ def load_targets(
     between_s: tuple[float, float] | None,
     *,
     time_is_known: bool = True,
+    numbered_rows: np.ndarray | None = None,
 ) -> Targets:
     """Place a table's or the device's own targets on frames that have these times, and keep those `between_s`."""
     if (kind := device_kind(targets)) is None:
-        found = read_targets(targets, times_s, time_is_known=time_is_known, screen=screen, device=device)
+        found = read_targets(
+            targets, times_s, time_is_known=time_is_known, screen=screen, device=device, numbered_rows=numbered_rows
+        )
     elif device is None:
         raise SettingsError(f"--targets {kind} needs a Pupil Core or Neon folder as the recording.")
     elif screen is not None:

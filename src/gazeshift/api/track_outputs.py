@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gazeshift.errors import SettingsError
+from gazeshift.outputs.frame_numbers import with_frame_numbers
 from gazeshift.outputs.gaze_table import BLINKS_SIGNATURE, GAZE_SIGNATURE, Columns, Sink, Writer, blink_writer, csv_sink
 from gazeshift.sources.recording import OTHER_EYE, Recording
 from gazeshift.storage.atomic import check_output
@@ -130,7 +131,7 @@ class Outputs:
             from gazeshift.outputs.even_rate import at_even_rate
 
             sink = at_even_rate(sink, rate_hz, recording.times_s)
-        return sink
+        return with_frame_numbers(sink, recording)
 
     def _native_rate_hz(self) -> float:
         from gazeshift.outputs.even_rate import native_rate_hz

@@ -58,7 +58,8 @@ def overlay_writer(path: Path, recording: Recording, names: Mapping[str, str]) -
                 panel, view = np.zeros((_HEIGHT_PX, width_px, 3), np.uint8), recording.framing.view(eye)
                 if eye in frames and (image := frames[eye].image) is not None:
                     panel[:] = prepare(image, view, (width_px, _HEIGHT_PX))[..., None]
-                    _draw_eye(panel, sample.eyes[names[eye]], _HEIGHT_PX / view.size_wh(recording.sizes_wh[eye])[1])
+                    if (seen := sample.eyes.get(names[eye])) is not None:  # A blank picture has none.
+                        _draw_eye(panel, seen, _HEIGHT_PX / view.size_wh(recording.sizes_wh[eye])[1])
                 panels.append(panel)
             strip = np.hstack([*panels, _field(sample, trail)])
             write_image(np.vstack([scene.draw(sample), strip]) if scene else strip, sample.time_s - start_s)

@@ -41,8 +41,10 @@ def split_side_by_side(image: np.ndarray | None) -> dict[str, np.ndarray | None]
 class Recording:
     """Frames follow the fastest camera, and the other eye joins with its frame nearest in time.
 
-    A device's recording counts time from the device's start. It and a live one go on with one eye while the faster
-    has a gap. A plain pair of videos does not, since its target tables may count the faster one's frames.
+    While the faster has a gap, the other goes on alone. A device's recording counts time from the device's start.
+
+    `numbered_rows` gives the moment that each `frame` of a table stands for, or is None if tables count every moment.
+    They count only the faster video's frames in a plain pair, since its targets may have been noted on that video.
     """
 
     def __init__(
@@ -70,16 +72,12 @@ class Recording:
         self._numbers = {leader: np.arange(len(clock_s))}
         for key in facts.keys() - {leader}:
             other_s = facts[key].times_s
-            alone_s = other_s[np.abs(clock_s[nearest(clock_s, other_s)] - other_s) > 1.5 * periods_s[key]]
-            if not (device or facts[key].recorded_live):
-                if len(alone_s):
-                    log.warning(
-                        "%s: %d frames fall in the other eye's gaps and get no row.", facts[key].name, len(alone_s)
-                    )
-                continue
+            alone_s = other_s[np.abs(clock_s[nearest(clock_s, other_s)] - other_s) > 0.75 * periods_s[leader]]
             places = np.searchsorted(clock_s, alone_s)
             clock_s = np.insert(clock_s, places, alone_s)
             self._numbers[leader] = np.insert(self._numbers[leader], places, -1)
+        is_own = (self._numbers[leader] >= 0) | (clock_s > facts[leader].times_s[-1])  # Past its end, counting goes on.
+        self.numbered_rows = None if device or facts[leader].recorded_live or is_own.all() else np.flatnonzero(is_own)
         self.times_s = clock_s if device else clock_s - min(one.times_s[0] for one in facts.values())
         self.time_is_known = all(one.time_is_known for one in facts.values())
         for key in facts.keys() - {leader}:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
 from gazeshift.errors import RecordingError
@@ -13,6 +14,7 @@ from gazeshift.sources.framing import MIN_SIDE_PX
 MAX_SIDE_PX = 8192
 LIVE_START_TAG = "START_UNIX_S"
 _CLOCK_RESET_S = 0.5
+_BLANK_LEVELS = 5
 
 
 class Frame(NamedTuple):
@@ -65,3 +67,9 @@ def steady_times(times_s: np.ndarray) -> tuple[np.ndarray, int]:
 def nearest(sorted_values: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return the index of the sorted value that lies nearest to each of `values`."""
     return np.searchsorted((sorted_values[1:] + sorted_values[:-1]) / 2, values)
+
+
+def is_blank(image: np.ndarray) -> bool:
+    """A picture of one grey is a fault of the camera or its light, and must not pass for a shut eye."""
+    darkest, brightest, _, _ = cv2.minMaxLoc(image)
+    return brightest - darkest <= _BLANK_LEVELS

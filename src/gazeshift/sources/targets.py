@@ -82,18 +82,20 @@ def read_targets(
     time_is_known: bool = True,
     screen: Screen | None = None,
     device: "Device | None" = None,
+    numbered_rows: np.ndarray | None = None,
 ) -> Targets:
     """Read a target table and place its rows on the frames of a recording that has these times.
 
-    With `screen` the table is in its pixels. With `device` it may be in the scene camera's.
+    With `screen` the table is in its pixels. With `device` it may be in the scene camera's. Its column `frame`
+    counts the `numbered_rows`, which by default are all.
     """
     table, angles_deg = _read_angles(source, screen, device)
     columns = table.columns
     if "frame" in columns:
-        frames = columns["frame"]
-        inside = (frames >= 0) & (frames < len(times_s)) & (frames == np.round(frames))
-        table.refuse(~inside, "frame", f"the recording has the frames 0 to {len(times_s) - 1}")
-        frames, rows = frames.astype(int), np.arange(len(frames))
+        frames, numbered = columns["frame"], np.arange(len(times_s)) if numbered_rows is None else numbered_rows
+        inside = (frames >= 0) & (frames < len(numbered)) & (frames == np.round(frames))
+        table.refuse(~inside, "frame", f"the recording has the frames 0 to {len(numbered) - 1}")
+        frames, rows = numbered[frames.astype(int)], np.arange(len(frames))
     elif not ("time_s" in columns or {"start_s", "end_s"} <= columns.keys()):
         raise TableError(f"{table.name} needs a column frame, or time_s, or both start_s and end_s.")
     elif not time_is_known:

@@ -96,7 +96,7 @@ def _worst_frames(
     held_deg = gaze.held_deg()
     return [
         {
-            "frame": (frame := targets.frames[row]),
+            "frame": gaze.frame_of(frame := targets.frames[row]),
             "time_s": targets.times_s[row],
             "error_deg": errors[row],
             "target": targets.groups[row],
