@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import time
 from types import SimpleNamespace
 
 import cv2
@@ -22,7 +23,7 @@ from gazeshift.sources.cameras.jpeg import JpegDecoder
 from gazeshift.sources.cameras.mjpeg import multipart_splitter
 from gazeshift.sources.cameras.naming import kind_of, open_links
 from gazeshift.sources.cameras.serial_port import serial_splitter
-from gazeshift.sources.cameras.shot import DAMAGED, Shot
+from gazeshift.sources.cameras.shot import DAMAGED, MAX_JPEG_BYTES, Shot
 
 IMAGES = [np.random.default_rng(n).integers(0, 256, (32, 40), np.uint8) for n in range(100)]
 JPEGS = [*map(encode, IMAGES)]
@@ -95,6 +96,28 @@ def test_any_bytes_give_only_what_is_framed_as_a_jpeg(splitter, part, pieces):
     stream = b"".join(part(b"", length=40) if piece is None else piece for piece in pieces)
     for shot in split(splitter, stream + part(JPEGS[0]), 7):
         assert shot == DAMAGED or (shot.jpeg[:2], shot.jpeg[-2:]) == (b"\xff\xd8", b"\xff\xd9")
+
+
+@pytest.mark.parametrize(
+    "filling", [b"\xff\xda\0\2" + bytes(MAX_JPEG_BYTES), b"\xff" * 100_000], ids=["scan", "padding"]
+)
+def test_a_part_that_never_ends_is_read_once_and_costs_only_itself(filling):
+    started_s = time.process_time()
+    shots = split(multipart_splitter, b"Content-Type: image/jpeg\r\n\r\n\xff\xd8" + filling + http_part(JPEGS[0]), 200)
+
+    assert time.process_time() - started_s < 3
+    assert [shot.jpeg for shot in shots] == [None, JPEGS[0]]
+
+
+@given(st.lists(st.tuples(st.integers(0, 1500), st.binary(max_size=4)), max_size=4))
+def test_any_damage_to_a_jpeg_gives_a_picture_or_nothing_and_spares_the_next(changes):
+    decoder, jpeg = JpegDecoder(), bytearray(JPEGS[0])
+    for at, other in changes:
+        jpeg[at : at + len(other)] = other
+    image = decoder.grey(bytes(jpeg))
+
+    assert image is None or (image.ndim, image.dtype) == (2, np.uint8)
+    assert np.array_equal(decoder.grey(JPEGS[1]), JpegDecoder().grey(JPEGS[1]))
 
 
 def test_a_frame_comes_with_its_last_byte_with_or_without_a_length():
@@ -229,6 +252,7 @@ def test_a_usb_camera_is_found_by_part_of_its_name(watch, plugged):
 
     assert np.array_equal(until(lambda: frames)[0].images["left"], IMAGES[3])
     assert [plugged.modes[name] for name in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FPS)] == [400, 120]
+    assert next(iter(plugged.modes)) == cv2.CAP_PROP_FOURCC
     assert "give an index: 1, 2" in until(lambda: vague.problem)
     assert "no such USB camera" in until(lambda: absent.problem)
 
@@ -246,7 +270,7 @@ def test_a_redirect_is_reported_and_not_followed(watch, rig):
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
-        *[(name, "usb") for name in ("0", "HD USB Camera", "/dev/video2", "Cam 1/2.0")],
+        *[(name, "usb") for name in ("0", "HD USB Camera", "/dev/video2", "/dev/v4l/by-path/usb-0:1", "Cam 1/2.0")],
         *[(name, "http") for name in ("http://cam/stream", "openiristracker.local", "192.168.4.1:81/stream")],
         *[(name, "serial") for name in ("COM4", "com12", "/dev/ttyACM0", "/dev/cu.usbmodem1", "serial:x")],
         ("eye.MP4", "file"),

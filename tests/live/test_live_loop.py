@@ -154,6 +154,28 @@ def test_a_wink_shuts_only_that_lid_and_the_eye_follows_the_other(live, rig, url
         until(lambda: receiver.latest().get(f"/avatar/parameters/v2/{name}") == pytest.approx([value], abs=within))  # noqa: B023
 
 
+def test_a_view_that_is_blank_in_a_lit_frame_is_one_gap_and_no_blink(live, person, opened):
+    is_dark = threading.Event()
+
+    def picture():
+        image = person.sees("left")().copy()
+        image[:, :208] *= not is_dark.is_set()
+        return image
+
+    camera = opened(MjpegCamera(picture, 60))
+    running = live(camera.url, framing=gazeshift.Framing(gazeshift.View(crop=(0, 0, 200, 180))), page=False)
+    running.next_sample()
+    is_dark.set()
+    until(lambda: not running.samples[-1].eyes)
+    count, sent = len(running.samples), camera.sent
+    until(lambda: camera.sent > sent + 10)
+    is_dark.clear()
+    running.next_sample()
+
+    assert running.samples[count].eyes
+    assert not any(eye.blink for sample in running.samples for eye in sample.eyes.values())
+
+
 def test_no_nan_leaves_a_broken_profile(live, urls, fitted, tmp_path):
     fitted.with_constants({"left/offset_deg": np.full(2, np.nan)}).save(tmp_path / "broken")
     running = live(*urls, profile=tmp_path / "broken", page=False)

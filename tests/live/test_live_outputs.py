@@ -124,6 +124,7 @@ def test_only_a_true_asks_to_recentre():
     assert asks_to_recentre(build_msg(RECENTRE, True).dgram)
     assert asks_to_recentre(bundle.build().dgram)
     assert not any(asks_to_recentre(message.dgram) for message in others)
+    assert not asks_to_recentre(b"#bundle\0" + bytes(8) + (-4).to_bytes(4, signed=True) + others[0].dgram)
 
 
 @given(st.sampled_from([b"", b"#bundle\0" + bytes(8)]), st.binary(max_size=8), st.binary(max_size=30))

@@ -55,8 +55,8 @@ class Engine:
         eyes = {}
         for source, (number, _) in frames.items():
             name = swapped(source, self.tracker.framing.swap)
-            eye = sample.eyes.get(name) or sample.eyes[ONE_EYE]
-            if _is_finite(eye):
+            eye = sample.eyes.get(name) or sample.eyes.get(ONE_EYE)
+            if eye is not None and _is_finite(eye):  # The tracker leaves out an eye whose view is blank.
                 eyes[name] = EyeSample(number, *eye[1:])
         if _is_finite(sample[:-1]):
             return Sample(frame, time_s, sample.yaw_deg, sample.pitch_deg, sample.valid, sample.confidence, eyes)

@@ -13,7 +13,7 @@ import numpy as np
 from gazeshift.errors import CalibrationError, OutputError
 from gazeshift.live.home import Home
 from gazeshift.live.loop import Loop
-from gazeshift.live.provenance import Provenance, drawbacks, error_deg
+from gazeshift.live.provenance import Provenance, drawbacks
 from gazeshift.sources.cameras.camera import LiveFrame
 from gazeshift.sources.framing import Framing, View
 from gazeshift.sources.recording import BOTH_EYES, ONE_EYE
@@ -125,7 +125,7 @@ class Keeper:
         self._use(candidate.profile)
         for folder in self._home.calibrations(self.path).glob("*"):
             self.forget(folder)
-        kind = "approximately" if self.provenance.approximate else f"to {error_deg(candidate.profile):.2f}°"
+        kind = "approximately" if self.provenance.approximate else f"to {candidate.profile.settings.error_deg:.2f}°"
         log.info("Calibrated %s, and saved as %s.", kind, self.path)
 
     def discard(self) -> None:

@@ -143,6 +143,9 @@ class Loop:
 
         images = {s: (f.number, image) for f in fresh.values() for s, image in f.images.items() if s in engine.sources}
         sample = engine.track(images, *self._next_place(fresh[self._leader].time_s))
+        if not sample.eyes:  # However long the views stay blank, that is one gap.
+            self._mark_gap()
+            return
         if self.updates:
             self.updates(sample._replace(time_s=time.perf_counter() - self.origin_s))
         if leads:

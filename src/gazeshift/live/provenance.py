@@ -3,9 +3,6 @@
 import json
 from dataclasses import asdict, dataclass
 
-import numpy as np
-import onnx
-
 from gazeshift.storage.profile import Profile
 
 _METADATA_KEY = "gazeshift.live"
@@ -20,19 +17,12 @@ class Provenance:
     @classmethod
     def of(cls, profile: Profile) -> "Provenance":
         try:
-            return cls(**json.loads(profile.session.get_modelmeta().custom_metadata_map[_METADATA_KEY]))
+            return cls(**json.loads(profile.metadata[_METADATA_KEY]))
         except (KeyError, ValueError, TypeError):
             return cls()
 
     def stamp(self, profile: Profile, name: str) -> Profile:
-        model = onnx.load_from_string(profile.graph)
-        model.metadata_props.add(key=_METADATA_KEY, value=json.dumps(asdict(self)))
-        return Profile(model.SerializeToString(), name)
-
-
-def error_deg(profile: Profile) -> float:
-    """The mean of the eyes' cross-validated errors."""
-    return float(np.mean([eye.error_deg or 0 for eye in profile.settings.eyes.values()]))
+        return profile.with_metadata(_METADATA_KEY, json.dumps(asdict(self)), name)
 
 
 def drawbacks(new: Profile, old: Profile | None) -> list[str]:
@@ -45,6 +35,6 @@ def drawbacks(new: Profile, old: Profile | None) -> list[str]:
         found.append("It is approximate, and the one in use is not.")
     if len(new.settings.eyes) < len(old.settings.eyes):
         found.append("It has one eye, and the one in use has two.")
-    if error_deg(new) > error_deg(old):
-        found.append(f"Its error is {error_deg(new):.2f}°, and that of the one in use is {error_deg(old):.2f}°.")
+    if (new_deg := new.settings.error_deg) > (old_deg := old.settings.error_deg):
+        found.append(f"Its error is {new_deg:.2f}°, and that of the one in use is {old_deg:.2f}°.")
     return found

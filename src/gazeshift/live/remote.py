@@ -5,22 +5,23 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 
-from pythonosc.osc_packet import OscPacket, ParseError
+from pythonosc.parsing.osc_types import write_int, write_string
 
 log = logging.getLogger(__name__)
 
 DEFAULT_PORT = 9001  # Where VRChat sends its avatar's parameters.
-_ADDRESS = "/avatar/parameters/etvr_recenter"
+_MESSAGE = write_string("/avatar/parameters/etvr_recenter") + write_string(",T")  # One boolean, which is true.
 
 
 def asks_to_recentre(datagram: bytes) -> bool:
-    if _ADDRESS.encode() not in datagram:  # VRChat sends hundreds of other parameters a second.
-        return False
-    try:
-        messages = [timed.message for timed in OscPacket(datagram).messages]
-    except (ParseError, ValueError, RecursionError):
-        return False
-    return any(one.address == _ADDRESS and len(one.params) == 1 and one.params[0] is True for one in messages)
+    """OSC spells a message in only one way, and in a bundle puts its size before it.
+
+    So nothing needs parsing. That is quicker among VRChat's hundreds of parameters a second, and python-osc's parser
+    never returns from a bundle that states a negative size.
+    """
+    return datagram == _MESSAGE or (
+        datagram.startswith(b"#bundle\0") and write_int(len(_MESSAGE)) + _MESSAGE in datagram
+    )
 
 
 @asynccontextmanager

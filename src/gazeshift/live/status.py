@@ -10,7 +10,6 @@ import numpy as np
 
 from gazeshift.live.engine import fitting_view, swapped
 from gazeshift.live.health import trouble
-from gazeshift.live.provenance import error_deg
 from gazeshift.live.station import Station
 from gazeshift.samples import Sample
 from gazeshift.sources.cameras.camera import Camera
@@ -41,7 +40,7 @@ def status(station: Station) -> dict[str, Any]:
         "profile": {
             "path": str(keeper.path),
             "name": keeper.path.stem if keeper.path.parent == station.home.profiles else None,
-            "error_deg": keeper.profile and error_deg(keeper.profile),
+            "error_deg": keeper.profile and keeper.profile.settings.error_deg,
             "is_approximate": keeper.provenance.approximate,
             "gives_gaze": bool(engine and engine.gives_gaze),
             "misfit": engine and engine.misfit,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gazeshift.storage.atomic import write_whole
 
-_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)\s*[=+\-@]")
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)\s*[=+\-@＝＋－＠]")
 
 
 def header_signature(header: Sequence[str]) -> bytes:

@@ -91,7 +91,7 @@ class Device(ABC):
         path = self.folder / name
         try:
             return dict(json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError, TypeError, RecursionError) as error:
             raise damaged(path) from error
 
 

@@ -77,8 +77,10 @@ class ArrayStream:
                 if "image" not in arrays:
                     raise RecordingError(f"{path} has no array named image, only: {', '.join(arrays.files)}.")
                 return cls(arrays["image"], fps, arrays.get("time_s"), path)
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError) as error:
             raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
+        except MemoryError as error:
+            raise RecordingError(f"{path} does not fit in memory. Split it, or save the frames as a video.") from error
 
     def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
         return (to_grey(self.frames[number]) for number in wanted)

@@ -26,13 +26,15 @@ _MARKER_TOPICS = {
     "validation": ("notify.validation.data", "notify.accuracy_test.data"),
 }
 _NESTED_RECORD = 13  # The msgpack extension type in which Capture wraps a packed map.
+_MAX_NESTING = 4
+_MAX_CLOCK_S = 1e15
 _MAX_RECORD_BYTES = 1024**3  # A calibration carries all of its pupil data.
-_MALFORMED = (msgpack.UnpackException, ValueError, TypeError, KeyError, AttributeError)
+_MALFORMED = (msgpack.UnpackException, ValueError, TypeError, KeyError, AttributeError, OverflowError)
 
 
-def _unpack(packed: bytes) -> Any:
+def _unpack(packed: bytes, depth: int = 0) -> Any:
     def unwrap(code: int, content: bytes) -> Any:
-        return _unpack(content) if code == _NESTED_RECORD else None
+        return _unpack(content, depth + 1) if code == _NESTED_RECORD and depth < _MAX_NESTING else None
 
     return msgpack.unpackb(packed, strict_map_key=False, use_list=False, ext_hook=unwrap)
 
@@ -42,7 +44,8 @@ def read_pldata(path: Path, topics: tuple[str, ...] = ("",)) -> Iterator[dict[st
     if not path.is_file():
         return
     with path.open("rb") as file:
-        unpacker = msgpack.Unpacker(file, strict_map_key=False, use_list=False, max_buffer_size=_MAX_RECORD_BYTES)
+        # Each record is a pair. Without these limits, one damaged length reserves gigabytes.
+        unpacker = msgpack.Unpacker(file, max_buffer_size=_MAX_RECORD_BYTES, max_array_len=2, max_map_len=0)
         read_bytes = 0
         try:
             for topic, payload in unpacker:
@@ -57,11 +60,11 @@ def read_pldata(path: Path, topics: tuple[str, ...] = ("",)) -> Iterator[dict[st
 
 def _read_stamps(path: Path) -> np.ndarray:
     try:
-        with path.open("rb") as file:
-            stamps = np.lib.format.read_array(file).astype(float)
-    except (OSError, ValueError, TypeError):
+        stamps = np.lib.format.open_memmap(path, "r")  # Unlike reading, this checks the stated size against the file's.
+    except Exception:  # NumPy reads the header as Python, so a damaged one can raise nearly anything.
         return np.empty(0)
-    return stamps if stamps.ndim == 1 and np.isfinite(stamps).all() else np.empty(0)
+    is_clock = stamps.ndim == 1 and stamps.dtype.kind in "fiu" and (np.abs(stamps) < _MAX_CLOCK_S).all()
+    return np.array(stamps, float) if is_clock else np.empty(0)
 
 
 class PupilCore(Device):
@@ -87,8 +90,10 @@ class PupilCore(Device):
             firsts = [part.stamps[0] for eye in ("eye0", "eye1") for part in self._parts(eye) if len(part.stamps)]
             return float(min(firsts, default=0)), np.nan
         info = self.read_info(_INFO)
+        synced_s: Any
         synced_s, system_s = info.get("start_time_synced_s"), info.get("start_time_system_s", np.nan)
-        if not (isinstance(synced_s, int | float) and isinstance(system_s, int | float) and abs(synced_s) < 1e15):
+        are_numbers = isinstance(synced_s, int | float) and isinstance(system_s, int | float)
+        if not (are_numbers and abs(synced_s) < _MAX_CLOCK_S) or abs(system_s) > _MAX_CLOCK_S:
             raise damaged(self.folder / _INFO)
         return float(synced_s), float(system_s)
 
@@ -117,6 +122,10 @@ class PupilCore(Device):
                 faults.append(error)
         if not streams:
             remedy = 'Turn on "Record eye" in Pupil Capture.'
+            if any(self.folder.glob("eye[01]*.writing")):
+                remedy = (
+                    "Its .writing files show that Pupil Capture is still recording, or ended before it had saved them."
+                )
             raise faults[0] if faults else RecordingError(f"{self.folder} has no eye0 or eye1 video. {remedy}")
         for fault in faults:
             log.warning("Going on with one eye: %s", fault)
@@ -135,6 +144,12 @@ class PupilCore(Device):
             size_wh = next(iter(entries)) if len(entries) == 1 else VideoStream(self.scene_parts[0].video).facts.size_wh
             entry = entries[size_wh]
             matrix, distortion = np.array(entry["camera_matrix"], float), np.array(entry["dist_coefs"], float).ravel()
+            if entry["cam_type"] == "dummy":
+                log.warning(
+                    "%s holds Pupil Capture's stand-in for a camera that it does not know. Scene pixels are right, "
+                    "but angles have an unknown scale. Run its Camera Intrinsics Estimation before recording.",
+                    path,
+                )
             return SceneCamera((int(size_wh[0]), int(size_wh[1])), matrix, distortion, entry["cam_type"] == "fisheye")
         except (OSError, IndexError, RecordingError, *_MALFORMED):
             log.warning("%s is missing, damaged or for another size of video, so there are no scene pixels.", path)
@@ -151,6 +166,8 @@ class PupilCore(Device):
         for record in records:
             try:
                 time_s, duration_s = float(record.pop("timestamp")), float(record.pop("duration", 0) or 0)
+                if not np.isfinite([time_s, duration_s]).all():
+                    raise ValueError
                 label = str(record.pop("label", ""))
                 record.pop("topic", None)
                 details = json.dumps(record, ensure_ascii=False, default=repr, skipkeys=True) if record else ""

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from gazeshift.geometry import angles_to_plane, plane_to_angles
+from gazeshift.sources.framing import MIN_SIDE_PX
+from gazeshift.sources.stream import MAX_SIDE_PX
 
 # OpenCV's default of five steps leaves pixels of error near the edge of a wide lens.
 _CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-6)
@@ -26,6 +28,8 @@ class SceneCamera:
         counts = (4,) if self.is_fisheye else (4, 5, 8, 12, 14)
         if self.matrix.shape != (3, 3) or self.distortion.size not in counts:
             raise ValueError("the camera's numbers have the wrong shape")
+        if not MIN_SIDE_PX <= min(self.size_wh) <= max(self.size_wh) <= MAX_SIDE_PX:
+            raise ValueError("no camera has that size")
         if not (np.isfinite(np.r_[self.matrix.ravel(), self.distortion]).all() and self.matrix.diagonal().min() > 0):
             raise ValueError("the camera has no focal length")
 

@@ -5,9 +5,10 @@ import re
 from array import array
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from os import PathLike
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,9 @@ from gazeshift.errors import MissingColumnError, TableError
 
 TableSource = str | PathLike[str] | Mapping[str, ArrayLike]
 MAX_BYTES = 2 * 1024**3
+MAX_ROWS = 20_000_000  # A day at 200 Hz has 17 million.
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_TEXT_CHARACTERS = 1000  # In an array of text, every cell takes the room of the longest.
 _MAX_TITLE_LINES = 50
 _EMPTY_CELLS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 
@@ -23,7 +27,7 @@ _EMPTY_CELLS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 @dataclass(frozen=True)
 class Table:
     name: str
-    columns: dict[str, np.ndarray]  # Numbers, with NaN for an empty cell; text columns hold str objects.
+    columns: dict[str, np.ndarray]  # Numbers, with NaN for an empty cell; text columns hold text.
     lines: np.ndarray  # Each row's line in the file.
 
     def refuse(self, bad: np.ndarray, column: str, rule: str) -> None:
@@ -56,7 +60,10 @@ def _from_mapping(
 ) -> Table:
     if missing := [name for name in required if name not in source]:
         raise MissingColumnError(f"The table has no column {missing[0]}.")
-    columns = {name: np.asarray(source[name], str if name in text else float) for name in wanted if name in source}
+    try:
+        columns = {name: np.asarray(source[name], str if name in text else float) for name in wanted if name in source}
+    except (ValueError, TypeError) as error:
+        raise TableError(f"The table has a column that is not plain numbers ({error}).") from error
     shapes = {column.shape for column in columns.values()}
     if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
         raise TableError("The table's columns must be one-dimensional and equally long.")
@@ -77,20 +84,38 @@ def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) ->
     raise MissingColumnError(f"{path} has no header row with {' and '.join(required)}. It must be a CSV file in UTF-8.")
 
 
-def _read_file(path: Path, required: Collection[str], wanted: list[str], text: Collection[str]) -> Table:
+def _check_size(path: Path) -> None:
     if not path.is_file():
         raise TableError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
-    if not 0 < path.stat().st_size <= MAX_BYTES:
-        raise TableError(f"{path} is larger than 2 GiB. Split it." if path.stat().st_size else f"{path} is empty.")
+    if not 0 < (size := path.stat().st_size) <= MAX_BYTES:
+        raise TableError(f"{path} is larger than 2 GiB. Split it." if size else f"{path} is empty.")
+    if size > MAX_ROWS:  # Counting lines is a hundred times quicker than reading them.
+        with path.open("rb") as file:
+            counts = accumulate(
+                block.count(b"\n") or block.count(b"\r") for block in iter(lambda: file.read(2**20), b"")
+            )
+            if any(count > MAX_ROWS + _MAX_TITLE_LINES for count in counts):
+                raise TableError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    while line := file.readline(MAX_LINE_CHARACTERS + 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise TableError(f"{path} is not a CSV table: a line has more than {MAX_LINE_CHARACTERS:,} characters.")
+        yield line
+
+
+def _read_file(path: Path, required: Collection[str], wanted: list[str], text: Collection[str]) -> Table:
+    _check_size(path)
     try:
         with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-            header_line, separator, names = _find_header(path, file, required)
+            header_line, separator, names = _find_header(path, _lines(file, path), required)
             if twice := [name for name in wanted if names.count(name) > 1]:
                 raise TableError(f"{path} has two columns named {twice[0]}. Keep one.")
             places = {name: names.index(name) for name in wanted if name in names}
             cells: dict[str, list[str] | array[float]] = {name: [] if name in text else array("d") for name in places}
             lines = array("q")
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+            reader = csv.reader(_lines(file, path), delimiter=separator, skipinitialspace=True, strict=True)
             for row in reader:
                 if not "".join(row).strip() or _is_remark(row, names):
                     continue
@@ -102,7 +127,7 @@ def _read_file(path: Path, required: Collection[str], wanted: list[str], text: C
                     )
                 for name, place in places.items():
                     cell = row[place].strip() if place < len(row) else ""
-                    cells[name].append(cell if name in text else _number(cell, name, path, lines[-1]))  # type: ignore
+                    cells[name].append((_text if name in text else _number)(cell, name, path, lines[-1]))  # type: ignore
     except csv.Error as error:
         raise TableError(f"{path} is not a CSV table ({error}).") from error
     return Table(str(path), {name: np.array(column) for name, column in cells.items()}, np.array(lines))
@@ -112,6 +137,12 @@ def _is_remark(row: list[str], names: list[str]) -> bool:
     """A comment, or the header again where two files were joined. "#DIV/0!" and "#1" are cells."""
     is_comment = row[0].startswith("#") and (len(row) == 1 or row[0][1:2].isspace())
     return is_comment or (not row[0][:1].isdigit() and [*map(column_name, row)] == names)
+
+
+def _text(cell: str, column: str, path: Path, line: int) -> str:
+    if len(cell) > MAX_TEXT_CHARACTERS:
+        raise TableError(f"{path}, line {line}: {column} has more than {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
+    return cell
 
 
 def _number(cell: str, column: str, path: Path, line: int) -> float:

@@ -15,11 +15,11 @@ from gazeshift.sources.cameras.jpeg import JpegDecoder
 from gazeshift.sources.cameras.shot import Link, Shot
 from gazeshift.sources.framing import MIN_SIDE_PX
 from gazeshift.sources.recording import BOTH_EYES, split_side_by_side
+from gazeshift.sources.stream import is_blank
 
 STALL_S = 1.0
 _RETRY_S = 0.25
 _RATE_FRAMES = 30
-_BLANK_RANGE = 3  # Grey levels.
 
 
 class LiveFrame(NamedTuple):
@@ -114,5 +114,4 @@ class Camera:
         if not is_believed:
             return {}
         images = split_side_by_side(image) if self.side == BOTH_EYES else {self.side: image}
-        # A blank picture is a fault of the camera or its light, and must not pass for a shut eye.
-        return {side: one for side, one in images.items() if one is not None and np.ptp(one[::4, ::4]) > _BLANK_RANGE}
+        return {side: one for side, one in images.items() if one is not None and not is_blank(one)}

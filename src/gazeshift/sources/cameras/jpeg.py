@@ -9,7 +9,8 @@ import numpy as np
 
 from gazeshift.sources.cameras.shot import DAMAGED, MAX_JPEG_BYTES, MAX_PIXELS, Shot
 
-_START, _END, _SCAN_MARKER = b"\xff\xd8", b"\xff\xd9", 0xDA
+_START, _SCAN_MARKER = b"\xff\xd8", 0xDA
+_START_OR_END = re.compile(rb"\xff[\xd8\xd9]")
 _MAX_HEADER_BYTES = 4096
 
 # Turns a header into the length that it declares and the device's time, where it gives them.
@@ -27,6 +28,7 @@ class JpegSplitter:
         self._header, self._read_header = header, read_header
         self._buffer = bytearray()
         self._declared: tuple[int | None, float | None] | None = None  # Of the frame that starts the buffer.
+        self._place, self._is_in_scan = len(_START), False  # How far it has been read, so that no byte is read twice.
 
     def feed(self, chunk: bytes) -> list[Shot]:
         buffer = self._buffer
@@ -41,47 +43,45 @@ class JpegSplitter:
                 del buffer[: found.end()]
             length, device_s = self._declared
             try:
-                if (end := _jpeg_end(buffer, length)) is None:
+                if (end := self._jpeg_end(length)) is None:
                     return shots
                 shots.append(Shot(jpeg=bytes(buffer[:end]), device_s=device_s))
                 del buffer[:end]
             except _DamagedError:
                 shots.append(DAMAGED)  # Its bytes stay, since the next header may lie among them.
-            self._declared = None
+            self._declared, self._place, self._is_in_scan = None, len(_START), False
 
-
-def _jpeg_end(buffer: bytearray, length: int | None) -> int | None:
-    """Return where the JPEG that starts the buffer ends, or None while more of it may come."""
-    limit = MAX_JPEG_BYTES if length is None else length
-    if limit > MAX_JPEG_BYTES or not _START.startswith(buffer[:2]):
-        raise _DamagedError
-    scan = _scan_start(buffer)
-    end = -1 if scan is None else buffer.find(_END, scan, limit)
-    if scan is not None and buffer.find(_START, scan, limit if end < 0 else end) >= 0:
-        raise _DamagedError
-    if end < 0:
-        if len(buffer) >= limit:
+    def _jpeg_end(self, length: int | None) -> int | None:
+        """Return where the JPEG that starts the buffer ends, or None while more of it may come."""
+        buffer, limit = self._buffer, MAX_JPEG_BYTES if length is None else length
+        if limit > MAX_JPEG_BYTES or not _START.startswith(buffer[:2]):
             raise _DamagedError
-        return None
-    end += len(_END)
-    if length is not None and end < length:
+        if not (self._reach_scan() and (found := _START_OR_END.search(buffer, self._place, limit))):
+            if len(buffer) >= limit:
+                raise _DamagedError
+            if self._is_in_scan:
+                self._place = len(buffer) - 1
+            return None
+        if found[0] == _START:
+            raise _DamagedError
+        self._place = found.start()
+        if length is None:
+            return found.end()
         # Some cameras pad their frames. Anything else in the declared length means that bytes were lost.
-        if buffer[end:length].strip(b"\0\r\n"):
+        if buffer[found.end() : length].strip(b"\0\r\n"):
             raise _DamagedError
-        return end if len(buffer) >= length else None
-    return end
+        return found.end() if len(buffer) >= length else None
 
-
-def _scan_start(buffer: bytearray) -> int | None:
-    """Step over the tables and metadata, in which a thumbnail may have markers of its own."""
-    place = len(_START)
-    while place + 4 <= len(buffer):
-        if buffer[place] != 0xFF:
-            raise _DamagedError
-        if (marker := buffer[place + 1]) == _SCAN_MARKER:
-            return place
-        place += 1 if marker == 0xFF else 2 + int.from_bytes(buffer[place + 2 : place + 4])
-    return None
+    def _reach_scan(self) -> bool:
+        """Step over the tables and metadata, in which a thumbnail may have markers of its own."""
+        buffer = self._buffer
+        while not self._is_in_scan and (place := self._place) + 4 <= len(buffer):
+            if buffer[place] != 0xFF:
+                raise _DamagedError
+            self._is_in_scan = (marker := buffer[place + 1]) == _SCAN_MARKER
+            if not self._is_in_scan:
+                self._place += 1 if marker == 0xFF else 2 + int.from_bytes(buffer[place + 2 : place + 4])
+        return self._is_in_scan
 
 
 class JpegDecoder:

@@ -42,7 +42,7 @@ def kind_of(name: str) -> str:
         return "serial"
     if "://" in name:
         raise SettingsError(f"{name.partition('://')[0]} streams are not supported. Give an MJPEG stream over http.")
-    if name.isdecimal() or name.startswith("/dev/video"):
+    if name.isdecimal() or name.startswith(("/dev/video", "/dev/v4l/")):
         return "usb"
     path = Path(name)
     return "file" if path.suffix.lower() in VIDEO_SUFFIXES or path.is_absolute() or path.is_file() else "usb"
@@ -62,7 +62,7 @@ def open_links(names: Mapping[str, str], *, usb_mode: str | None = None, loop: b
         if kinds[key] == "http":
             links[key] = mjpeg_link(f"http://{name}" if _HOST.fullmatch(name) else name)
         elif kinds[key] == "serial":
-            links[key] = partial(serial_shots, name.removeprefix("serial:"))
+            links[key] = partial(serial_shots, re.sub("(?i)^serial:", "", name))
         elif kinds[key] == "usb":
             links[key] = UsbLink(name, mode)
     return links

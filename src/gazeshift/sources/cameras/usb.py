@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Generator
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -51,8 +52,10 @@ class UsbLink:
             if not capture.isOpened():
                 raise OSError("it does not open, perhaps because another program uses it")
             self._device, self._other_paths = device, {one.path for one in devices} - {device.path}
-            # Uncompressed, two cameras on one hub may not reach their full rate.
-            for name, value in (self._mode | {cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG")}).items():
+            # Uncompressed, two cameras on one hub may not reach their full rate. Video4Linux needs the format
+            # first, or it caps the rate at the uncompressed one, and DirectShow forgets it with each later setting.
+            compressed = cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")
+            for name, value in (compressed, *self._mode.items(), compressed):
                 capture.set(name, value)
             while (read := capture.read())[0]:
                 yield [Shot(image=to_grey(read[1]))]
@@ -61,7 +64,8 @@ class UsbLink:
             capture.release()
 
     def _find(self, devices: list[UsbDevice]) -> UsbDevice:
-        wanted = self._wanted.casefold()
+        # Linux's links under /dev/v4l name a camera by its port, which tells twins apart after a restart too.
+        wanted = (str(path.resolve()) if (path := Path(self._wanted)).is_absolute() else self._wanted).casefold()
         found = [one for one in devices if wanted in (str(one.number), one.name.casefold(), one.path.casefold())]
         if not found and not wanted.isdecimal():
             found = [one for one in devices if wanted in one.name.casefold()]
