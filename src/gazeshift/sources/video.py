@@ -19,8 +19,8 @@ _SEEK_WORTH_FRAMES = 60
 
 
 class VideoStream:
-    def __init__(self, path: Path, fps: float | None = None) -> None:
-        self._path = path
+    def __init__(self, path: Path, fps: float | None = None, *, colour: bool = False) -> None:
+        self._path, self._colour = path, colour  # With `colour`, images are 8-bit RGB.
         self._reformatter = VideoReformatter()
         self._key_frames = np.zeros(1, int)  # Where decoding can begin.
         if path.stat().st_size == 0:
@@ -38,7 +38,7 @@ class VideoStream:
             raise RecordingError(f"{path} holds no frame that can be decoded.")
         time_is_known = bool(np.isfinite(times_s).all())
         times_s, faults = steady_times(times_s if time_is_known else np.arange(len(times_s)) / (fps or 30))
-        height, width = self._grey(first).shape
+        height, width = self._upright(first).shape[:2]
         self.facts = StreamFacts(
             str(path), (width, height), times_s, (path,), time_is_known or bool(fps), faults, recorded_live
         )
@@ -121,6 +121,13 @@ class VideoStream:
             # Through BGR the levels equal OpenCV's, so an exported graph fed by OpenCV gives the same gaze.
             colour = self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()
             image = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)
+        return image
+
+    def _upright(self, frame: av.VideoFrame) -> np.ndarray:
+        if self._colour:
+            image = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        else:
+            image = self._grey(frame)
         quarter_turns = round(frame.rotation / 90)  # Both count anticlockwise.
         return np.rot90(image, quarter_turns) if quarter_turns else image
 
@@ -135,7 +142,7 @@ class VideoStream:
                         decoded = self._decode(key_frame)
                 while number < target:
                     number, frame = next(decoded, (len(self.facts.times_s), None))
-                image = self._grey(frame) if number == target and frame is not None else None
-                yield image if image is not None and image.shape[::-1] == self.facts.size_wh else None
+                image = self._upright(frame) if number == target and frame is not None else None
+                yield image if image is not None and image.shape[1::-1] == self.facts.size_wh else None
         except av.FFmpegError as error:
             raise RecordingError(f"{self._path} cannot be read past frame {number} ({error.strerror}).") from error
