@@ -1,7 +1,7 @@
 """Gaze360's eye frame.
 
-x points to the image's left, y up, and z away from the camera along the ray through the eyes, so a look into the lens is
-(0, 0, -1) anywhere in the image. Yaw is positive to the image's left, which is the right of a person who faces the
+x points to the image's left, y up, and z away from the camera along the ray through the eyes, so a look into the lens
+is (0, 0, -1) anywhere in the image. Yaw is positive to the image's left, which is the right of a person who faces the
 camera, and pitch is positive up. The camera frame has x to the right, y down and z into the scene.
 """
 

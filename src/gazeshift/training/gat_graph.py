@@ -1,7 +1,7 @@
 """GaT as an ONNX graph.
 
-Once the clip's shape is fixed, Swin's padding, rolling and cutting into windows are one fixed order of the tokens. Written
-as such, the graph runs faster than what PyTorch's exporter traces, and takes a moment to build where that takes minutes.
+Once the clip's shape is known, Swin's rolling and cutting into windows are one fixed order of the tokens, and its masks
+are constants. Written as such, the graph is short, and takes a moment to build.
 """
 
 from math import prod
