@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gazeshift.errors import RecordingError, TrainingError
+from gazeshift.networks.narrow import BatchNorm, Depthwise
 from gazeshift.training import loop
 from gazeshift.training.learner import EarlyStopping, Learner, Plan
 from gazeshift.training.team import Team
@@ -125,3 +126,21 @@ def test_two_processes_see_different_data_stop_together_and_end_with_equal_weigh
     assert first["weights"] == second["weights"]
     assert {name: saved[name].sum().item() for name in second["weights"]} == pytest.approx(second["weights"], abs=1e-3)
     assert json.loads((tmp_path / "model" / "model.json").read_text())["training"]["processes"] == 2
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_the_rearranged_layers_learn_what_the_plain_ones_do(precision):
+    torch.manual_seed(0)
+    plain = torch.nn.Sequential(torch.nn.Conv2d(8, 8, 3, 2, 1, groups=8, bias=False), torch.nn.BatchNorm2d(8))
+    quick = torch.nn.Sequential(Depthwise(8, 2), BatchNorm(8))
+    quick.load_state_dict(plain.state_dict())
+    images = (torch.randn(16, 8, 120, 96) + torch.randn(8, 1, 1)).to(precision)
+    results = []
+    for layers in (plain, quick):
+        with torch.autocast("cpu", enabled=precision == torch.bfloat16):
+            found = layers(images).float()
+        (found - images[..., ::2, ::2]).square().mean().backward()
+        results.append([found, layers[0].weight.grad, layers[1].running_mean, layers[1].running_var])
+
+    for wanted, found in zip(*results, strict=True):
+        assert (found - wanted).norm() < 0.05 * wanted.norm()

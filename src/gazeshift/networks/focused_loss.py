@@ -1,7 +1,7 @@
 """The gaze-focused reconstruction loss (section 4.3)."""
 
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, mse_loss
 
 
 def focused_loss(predicted: Tensor, target: Tensor, focus: Tensor, gamma: float) -> Tensor:
@@ -16,9 +16,9 @@ def focused_loss(predicted: Tensor, target: Tensor, focus: Tensor, gamma: float)
         gamma: Above 1 it sharpens the focus, and 0 gives the plain mean.
     """
     # With a gradient, a learned focus would lower the loss by moving to easy pixels.
-    weights = interpolate(focus.detach().float(), target.shape[2:], mode="bilinear") ** gamma
-    errors = (predicted.float() - target) ** 2
-    return ((weights * errors).sum(dim=(1, 2, 3)) / weights.sum(dim=(1, 2, 3))).mean()
+    weights = interpolate(focus.detach().float(), target.shape[2:], mode="bilinear").pow_(gamma).flatten(1)
+    errors = mse_loss(predicted.float().flatten(1), target.flatten(1), reduction="none")
+    return ((weights * errors).sum(dim=1) / weights.sum(dim=1)).mean()
 
 
 def darkening_focus(source: Tensor, target: Tensor) -> Tensor:

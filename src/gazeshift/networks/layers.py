@@ -3,11 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from gazeshift.networks.narrow import BatchNorm
+
 
 def conv_block(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
     padding = dilation * (kernel - 1) // 2
     convolution = nn.Conv2d(in_channels, out_channels, kernel, stride, padding, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True))
+    # A narrow BatchNorm returns a view, and changing a view in place makes its gradient slow.
+    return nn.Sequential(convolution, BatchNorm(out_channels), nn.ReLU(inplace=out_channels >= 16))
 
 
 def lift_shadows(images: Tensor) -> Tensor:

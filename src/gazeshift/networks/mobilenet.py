@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from gazeshift.networks.layers import conv_block
+from gazeshift.networks.narrow import BatchNorm, Depthwise
 
 _EXPANSION = 3  # The paper leaves it open; this one gives its gaze encoder the stated size.
 
@@ -13,14 +14,14 @@ class InvertedResidual(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, stride: int, expansion: int) -> None:
         super().__init__()
         wide = in_channels * expansion
-        widen = [nn.Conv2d(in_channels, wide, 1, bias=False), nn.BatchNorm2d(wide), nn.ReLU6(inplace=True)]
+        widen = [nn.Conv2d(in_channels, wide, 1, bias=False), BatchNorm(wide), nn.ReLU6()]
         self.layers = nn.Sequential(
             *(widen if expansion > 1 else []),
-            nn.Conv2d(wide, wide, 3, stride, 1, groups=wide, bias=False),
-            nn.BatchNorm2d(wide),
-            nn.ReLU6(inplace=True),
+            Depthwise(wide, stride),
+            BatchNorm(wide),
+            nn.ReLU6(),
             nn.Conv2d(wide, out_channels, 1, bias=False),
-            nn.BatchNorm2d(out_channels),
+            BatchNorm(out_channels),
         )
         self.is_residual = stride == 1 and in_channels == out_channels
 

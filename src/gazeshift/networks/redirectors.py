@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from gazeshift.networks.attention import GazeCrossAttention, SelfAttention
 from gazeshift.networks.layers import cell_centres, conv_block
 from gazeshift.networks.mobilenet import trunk, trunk_side
+from gazeshift.networks.narrow import BatchNorm
 
 _BLOB_SIGMA = 0.15  # 7.5% of the image's side.
 _LAST_KERNEL = 4  # Takes the 13x13 map of a 400x400 frame to the paper's 10x10.
@@ -31,7 +32,7 @@ def decoder(token_size: int, channels: Sequence[int]) -> nn.Module:
     """Undo the appearance encoder's strides. The result can be a few pixels larger than the input was."""
     layers: list[nn.Module] = [nn.ConvTranspose2d(token_size, channels[-1], _LAST_KERNEL, bias=False)]
     for before, after in pairwise([*reversed(channels), channels[0], 1]):
-        layers += [nn.BatchNorm2d(before), nn.Tanh(), nn.ConvTranspose2d(before, after, 4, 2, 1, bias=after == 1)]
+        layers += [BatchNorm(before), nn.Tanh(), nn.ConvTranspose2d(before, after, 4, 2, 1, bias=after == 1)]
     return nn.Sequential(*layers, nn.Tanh())
 
 
