@@ -48,5 +48,7 @@ def embed(
     rows = embeddings.reshape(len(opened), -1)
     if out is not None:
         with replacing(Path(out)) as scratch, scratch.open("wb") as file:
-            np.save(file, rows)
+            # `np.save` misses a disk that fills during its last bytes.
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(rows))
+            file.write(rows.data)
     return rows
