@@ -32,11 +32,12 @@ def heads_of_faces(faces: np.ndarray, nose_x: np.ndarray | None = None) -> np.nd
 def heads_of_people(people: np.ndarray, crown_x: np.ndarray) -> np.ndarray:
     """A head hangs from the top of the person's box, at the crown.
 
-    It is as tall as 0.48 of the box's width, which is about that of the shoulders, but no less than an eighth of the
-    box's height, for someone seen from the side, and no more than half of it.
+    Its height is a share of the box's width, which is about that of the shoulders: 0.49 for a bust, and 0.42 for a
+    whole figure, whose arms widen the box. It is at least an eighth of the box's height, for someone seen from the
+    side, and at most half.
     """
     width, height = (people[:, 2:] - people[:, :2]).T
-    head_height = (0.48 * width).clip(height / 8, height / 2)
+    head_height = (np.interp(height / width, (1.5, 2.2), (0.49, 0.42)) * width).clip(height / 8, height / 2)
     margin = np.minimum(head_height * _HEAD_ASPECT, width) / 2
     return _heads(crown_x.clip(people[:, 0] + margin, people[:, 2] - margin), people[:, 1], head_height)
 

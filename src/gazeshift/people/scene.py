@@ -1,0 +1,28 @@
+"""One frame and the people in it, as they pass from following to gaze to the outputs."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass
+class Head:
+    person: str
+    box_xyxy: np.ndarray
+    gaze: np.ndarray | None = None  # A unit vector in the eye frame; NaN if there is none; None until it is known.
+
+
+@dataclass
+class Scene:
+    frame: int
+    time_s: float
+    image: np.ndarray | None  # RGB; None if it is damaged, or no longer needed.
+    is_cut: bool  # Nothing carries over from the frame before.
+    heads: list[Head] = field(default_factory=list)
+    canvas: tuple[np.ndarray, float] | None = None  # The overlay's copy of the image, and its zoom.
+
+
+def part_in(image: np.ndarray, box_xyxy: np.ndarray, samples: int = 32) -> np.ndarray:
+    """Return a thinned view of what a box holds, with about `samples` pixels each way. It may be empty."""
+    x1, y1, x2, y2 = (max(round(edge), 0) for edge in box_xyxy.tolist())
+    return image[y1 : y2 : max((y2 - y1) // samples, 1), x1 : x2 : max((x2 - x1) // samples, 1)]
