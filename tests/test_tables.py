@@ -48,6 +48,8 @@ def test_a_table_as_people_save_it_gives_the_same_targets(tmp_path, text):
         ("frame,yaw_deg,pitch_deg\n# a comment\n#REF!,1,3\n", "line 3.*#REF!"),
         ("frame,yaw_deg,pitch_deg\n1,1,5,2,5\n", "decimal commas"),
         ("frame;yaw_deg;pitch_deg\n1.000;1;2\n", "ambiguous"),
+        ('time_s,yaw_deg,pitch_deg\n0.5,1,2\n"1,200",1,2\n', "line 3: time_s 1,200 is ambiguous"),
+        ("time_s;yaw_deg;pitch_deg\n1.200;1;2\n3;1,5;2\n", "line 2: time_s 1.200 is ambiguous"),
         ("frame,yaw_deg,pitch_deg\n1,1,2\n1,5,2\n", "lines 2 and 3"),
         ("start_s,end_s,yaw_deg,pitch_deg\n2,1,0,0\n", "after start_s"),
     ],

@@ -14,14 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gazeshift.errors import MissingColumnError, TableError
+from gazeshift.sources.cells import CellReader
 
 TableSource = str | PathLike[str] | Mapping[str, ArrayLike]
 MAX_BYTES = 2 * 1024**3
 MAX_ROWS = 20_000_000  # A day at 200 Hz has 17 million.
 MAX_LINE_CHARACTERS = 1_000_000
-MAX_TEXT_CHARACTERS = 1000  # In an array of text, every cell takes the room of the longest.
 _MAX_TITLE_LINES = 50
-_EMPTY_CELLS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 
 
 @dataclass(frozen=True)
@@ -114,20 +113,22 @@ def _read_file(path: Path, required: Collection[str], wanted: list[str], text: C
                 raise TableError(f"{path} has two columns named {twice[0]}. Keep one.")
             places = {name: names.index(name) for name in wanted if name in names}
             cells: dict[str, list[str] | array[float]] = {name: [] if name in text else array("d") for name in places}
-            lines = array("q")
+            lines, read = array("q"), CellReader(path)
+            columns = [
+                (n, place, cells[n].append, read.text if n in text else read.number) for n, place in places.items()
+            ]
             reader = csv.reader(_lines(file, path), delimiter=separator, skipinitialspace=True, strict=True)
             for row in reader:
                 if not "".join(row).strip() or _is_remark(row, names):
                     continue
-                lines.append(header_line + reader.line_num)
+                lines.append(line := header_line + reader.line_num)
                 if "".join(row[len(names) :]).strip():
                     raise TableError(
-                        f"{path}, line {lines[-1]} has {len(row)} cells under {len(names)} names. "
+                        f"{path}, line {line} has {len(row)} cells under {len(names)} names. "
                         "If numbers have decimal commas, separate the columns with semicolons."
                     )
-                for name, place in places.items():
-                    cell = row[place].strip() if place < len(row) else ""
-                    cells[name].append((_text if name in text else _number)(cell, name, path, lines[-1]))  # type: ignore
+                for name, place, append, convert in columns:
+                    append(convert(row[place].strip() if place < len(row) else "", name, line))  # type: ignore
     except csv.Error as error:
         raise TableError(f"{path} is not a CSV table ({error}).") from error
     return Table(str(path), {name: np.array(column) for name, column in cells.items()}, np.array(lines))
@@ -137,20 +138,3 @@ def _is_remark(row: list[str], names: list[str]) -> bool:
     """A comment, or the header again where two files were joined. "#DIV/0!" and "#1" are cells."""
     is_comment = row[0].startswith("#") and (len(row) == 1 or row[0][1:2].isspace())
     return is_comment or (not row[0][:1].isdigit() and [*map(column_name, row)] == names)
-
-
-def _text(cell: str, column: str, path: Path, line: int) -> str:
-    if len(cell) > MAX_TEXT_CHARACTERS:
-        raise TableError(f"{path}, line {line}: {column} has more than {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
-    return cell
-
-
-def _number(cell: str, column: str, path: Path, line: int) -> float:
-    if column == "frame" and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell):
-        raise TableError(f"{path}, line {line}: frame {cell} is ambiguous. Write it without a separator.")
-    try:
-        return float(cell.replace(",", ".").replace("−", "-").removesuffix("°"))
-    except ValueError:
-        if cell.lower() in _EMPTY_CELLS:
-            return np.nan
-        raise TableError(f"{path}, line {line}: {column} is {cell[:40]!r}, which is not a plain number.") from None
