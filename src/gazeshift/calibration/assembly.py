@@ -9,8 +9,8 @@ from onnx import helper
 from gazeshift.calibration.stabiliser import steadied
 from gazeshift.geometry import even_scale
 from gazeshift.sources.framing import Framing, View, halved_sizes
-from gazeshift.storage.graph_builder import Array, Graph
-from gazeshift.storage.model import Model, shows_pupil, state_column
+from gazeshift.storage.graph_builder import Array, Graph, halved, ramp
+from gazeshift.storage.model import STATE, Model, shows_pupil, state_column
 from gazeshift.storage.profile import (
     EYE_VALUES,
     GAZE_VALUES,
@@ -67,19 +67,19 @@ def _eye_values(
     graph: Graph, eye: str, image: Array, model: Model, view_wh: tuple[int, int], calibration: "EyeCalibration | None"
 ) -> dict[str, Array]:
     """Return one eye's `EYE_VALUES`, in order."""
-    reader, reader_image = model.state_reader, image
+    reader, reader_image = model.state_reader if calibration is None else calibration.reader, image
     if reader.settings.input_wh != model.settings.input_wh:
         size = graph.integers(*reader.settings.input_wh[::-1])
         reader_image = graph.op("Resize", image, [], [], size, mode="linear", antialias=1, axes=[2, 3])
-    brightness = image.mean(axis=(2, 3))
-    zero = 0 * brightness
-    scale = zero + even_scale(view_wh[0] / view_wh[1])
+    brightness = halved(reader_image).mean(axis=(2, 3))
+    scale = graph.constant([even_scale(view_wh[0] / view_wh[1])])
     points, states = graph.include(reader.graph, image=reader_image, scale=scale)
     pupil_seen = (shows_pupil(states) & (brightness > 0)).astype(np.float32)
 
-    gaze_deg, valid, confidence, match = 0 * scale, zero, zero, zero
-    if calibration is not None:
-        embeddings = points if reader is model else graph.include(model.graph, image=image, scale=scale)[0]
+    if calibration is None:
+        gaze_deg, valid, confidence, match = (brightness @ np.zeros((1, width)) for width in (2, 1, 1, 1))
+    else:
+        embeddings = points if model.settings.reads_state else graph.include(model.graph, image=image, scale=scale)[0]
         start_pose = graph.constant(np.zeros(6), name=f"{eye}/start_pose")
         poses, match = calibration.stabiliser.measure(graph, reader_image, start_pose)
         mapping = calibration.fit.mapping
@@ -87,15 +87,13 @@ def _eye_values(
             embeddings = steadied(embeddings, poses, len(mapping.linear) // 2)
         gaze_deg, remoteness = mapping.predict(embeddings)
         gaze_deg = (gaze_deg + graph.constant(np.zeros(2), name=f"{eye}/offset_deg")).clip(-90, 90)
-        variance = (
-            np.square(state_column(states, "spread") * calibration.degrees_per_iris)
-            + np.square((0.85 - match / calibration.usual_match).clip(0, 1) * _MISMATCH_ERROR_DEG)
-            + remoteness * _FAR_ERROR_DEG**2
-            + calibration.fit.error_deg**2
-        )
+        mismatch = ramp(match, 0.85 * calibration.usual_match, -0.15 * calibration.usual_match)
+        doubts = np.concatenate([np.square(state_column(states, "spread")), np.square(mismatch), remoteness], axis=1)
+        errors_deg = [calibration.degrees_per_iris, _MISMATCH_ERROR_DEG, _FAR_ERROR_DEG, calibration.fit.error_deg]
+        variances = np.square(errors_deg)[:, None] / _HALF_CONFIDENCE_DEG**2
         valid = pupil_seen
-        confidence = valid / (1 + variance / _HALF_CONFIDENCE_DEG**2)
-    diameter_px = state_column(states, "pupil_diameter") * (np.sqrt(view_wh[0] * view_wh[1]) / 2)
+        confidence = valid / (doubts @ variances[:-1] + (1 + variances[-1]))
+    diameter_px = states @ state_column(np.eye(len(STATE)) * np.sqrt(view_wh[0] * view_wh[1]) / 2, "pupil_diameter")
     return {
         "gaze_deg": gaze_deg,
         "valid": valid,

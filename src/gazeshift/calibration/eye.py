@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeshift.calibration.fitting import EyeFit, check_coverage, fit_eye
+from gazeshift.calibration.quantise import Quantised
 from gazeshift.calibration.stabiliser import Layout, Stabiliser, fit_stabiliser, steadied
 from gazeshift.errors import CalibrationError
 from gazeshift.geometry import angle_between, even_scale
@@ -22,6 +23,7 @@ _SURELY_FOLLOWS_DEG = 2.0
 
 @dataclass(frozen=True)
 class EyeCalibration:
+    reader: Model  # The model's `state_reader`, as tracking runs it.
     fit: EyeFit
     stabiliser: Stabiliser
     pupil_ahead: np.ndarray  # Where the pupil is for gaze (0, 0).
@@ -43,8 +45,9 @@ def calibrate_eye(
     """Calibrate on (N, H, W) prepared images, one for each row of `targets`."""
     reader, scale = model.state_reader, even_scale(aspect)
     reader_images = np.stack([prepare(image, View(), reader.settings.input_wh) for image in images])
+    reader = Quantised(reader, reader_images, aspect)
     points, states = reader.encode(reader_images, aspect)
-    embeddings = points if reader is model else model.encode(images, aspect)[0]
+    embeddings = points if model.settings.reads_state else model.encode(images, aspect)[0]
     usable, unseen_targets = _usable_rows(shows_pupil(states)[:, 0], targets, subject)
     reader_images, embeddings, pupils, targets = (
         reader_images[usable],
@@ -85,7 +88,8 @@ def calibrate_eye(
     closeness = 1 / (5 + np.linalg.norm(angles_deg, axis=1, keepdims=True))
     plane = np.linalg.lstsq(np.c_[angles_deg, np.ones(len(angles_deg))] * closeness, pupils[fit.used] * closeness)[0]
     degrees_per_iris = iris_diameter / (np.linalg.svd(plane[:2] * scale)[1].mean() + 1e-6)
-    return EyeCalibration(fit, stabiliser, plane[2], degrees_per_iris, float(np.median(matches)), unseen_targets)
+    usual_match = float(np.median(matches))
+    return EyeCalibration(reader, fit, stabiliser, plane[2], degrees_per_iris, usual_match, unseen_targets)
 
 
 def _usable_rows(seen: np.ndarray, targets: Targets, subject: str) -> tuple[np.ndarray, list[str]]:

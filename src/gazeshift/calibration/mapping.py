@@ -6,12 +6,14 @@ from itertools import product
 import numpy as np
 
 from gazeshift.calibration.eyeball import Eyeball
-from gazeshift.storage.graph_builder import Array
+from gazeshift.geometry import from_pixels
+from gazeshift.storage.graph_builder import Array, Value
 
 _BEND_WIDTH_DEG = 24.0
 _SAMPLE_NOISE_DEG = 0.3
 _TARGET_NOISE_DEG = 0.3  # Shared by the samples of one target, since a wearer misses it by a steady amount.
 _FREE_DEG = 100.0
+_TABLE_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,32 @@ class Mapping:
 
     def predict(self, embeddings: Array) -> tuple[Array, Array]:
         """Return gaze (N, 2), and the squared distance (N, 1) to the nearest calibration sample, near 1 if far."""
-        gaze_deg = embeddings @ self.linear + self.offset_deg
-        places = embeddings
-        if self.eyeball is not None:
-            places = self.eyeball.angles_deg(embeddings[..., :2])
-            gaze_deg = gaze_deg + places
+        if self.eyeball is None:
+            curved_deg, remoteness = self._bends(embeddings)
+        elif isinstance(embeddings, Value):
+            curved_deg, remoteness = self._looked_up(self.eyeball, embeddings[..., :2])
+        else:
+            curved_deg, remoteness = self._on_ball(self.eyeball, embeddings[..., :2])
+        return embeddings @ self.linear + curved_deg, remoteness
+
+    def _bends(self, places: Array) -> tuple[Array, Array]:
         distances = _squared_distances(places * self.place_scale, self.anchors)
-        return gaze_deg + np.exp(-distances) @ self.bends_deg, distances.min(axis=-1, keepdims=True)
+        return np.exp(-distances) @ self.bends_deg + self.offset_deg, distances.min(axis=-1, keepdims=True)
+
+    def _on_ball(self, eyeball: Eyeball, pupils: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        places_deg = eyeball.angles_deg(pupils)
+        bends_deg, remoteness = self._bends(places_deg)
+        return places_deg + bends_deg, remoteness
+
+    def _looked_up(self, eyeball: Eyeball, pupils: Value) -> tuple[Array, Array]:
+        """`_on_ball` takes forty nodes, so a graph reads it from a table. Through tanh, the table covers the plane."""
+        graph, to_table = pupils.graph, eyeball.to_radii
+        cells = np.arctanh(from_pixels(np.indices((_TABLE_SIDE,) * 2).T.reshape(-1, 2), (_TABLE_SIDE, _TABLE_SIDE)))
+        table = np.hstack(self._on_ball(eyeball, eyeball.middle + cells @ np.linalg.inv(to_table)))
+        grid = np.tanh(pupils @ to_table + -eyeball.middle @ to_table).reshape(1, 1, -1, 2)
+        found = graph.op("GridSample", table.T.reshape(1, 3, _TABLE_SIDE, -1), grid, padding_mode="border")
+        columns = graph.op("Transpose", found.reshape(3, -1))
+        return columns[..., :2], columns[..., 2:3]
 
 
 def _squared_distances(places: Array, anchors: np.ndarray) -> Array:

@@ -14,10 +14,10 @@ import numpy as np
 
 from gazeshift.calibration.degrade import degrade
 from gazeshift.geometry import from_pixels, to_pixels
-from gazeshift.storage.graph_builder import Array, Graph
+from gazeshift.storage.graph_builder import Array, Graph, halved, ramp
 from gazeshift.storage.runtime import open_session
 
-_WIDTH, _HEIGHT = 64, 48  # Pixels here are those of this small picture.
+_SIZE_WH = _WIDTH, _HEIGHT = 64, 48  # Pixels here are those of this small picture.
 _FRAMES = 150
 _ALIGNMENT_ROUNDS = 2
 _STEPS = ((2.5, 450), (1.0, 450), (0.4, 700))  # The reach in pixels of each step, and the points that it compares.
@@ -69,24 +69,30 @@ class Stabiliser:
 
     def measure(self, graph: Graph, images: Array, start_pose: Array) -> tuple[Array, Array]:
         """Return the poses (N, 6) of (N, 1, 96, 128) images, and how well each matches the face (N, 1), up to 1."""
-        features = _detail(graph.op("AveragePool", images, kernel_shape=[2, 2], strides=[2, 2]))
-        change = features[..., :1].reshape(-1, _HEIGHT) @ np.zeros((_HEIGHT, 6))
-        for step in self.steps:
+        features = _detail(halved(images))
+        first, *later = self.steps
+        # The first step starts at a whole pixel that all frames share, so it needs no interpolation.
+        half_px = np.array([_WIDTH, _HEIGHT]) / 2
+        start_px = graph.op("Round", start_pose[..., 4:6] * half_px)
+        pixels = np.maximum(np.minimum(start_px + to_pixels(first.points[:, :2], _SIZE_WH).round(), 2 * half_px - 1), 0)
+        seen = graph.op("Gather", graph.op("Flatten", features), (pixels @ [1, _WIDTH]).astype(np.int64), axis=1)
+        rounding = (start_px / half_px) @ np.eye(6)[4:] - start_pose
+        change = seen @ -first.estimator + (first.template @ first.estimator + rounding)
+        for step in later:
             moves, count = np.kron(step.points.T, np.eye(2)), len(step.points)  # (6, 2P)
             grid = (change @ moves + (start_pose @ moves + step.points[:, :2].ravel())).reshape(-1, 1, count, 2)
-            seen = graph.op("GridSample", features, grid, padding_mode="border").reshape(-1, count)
+            seen = graph.op("Flatten", graph.op("GridSample", features, grid))
             change = change + (seen @ -step.estimator + step.template @ step.estimator)
-        norms = np.sqrt(np.square(seen).sum(axis=1, keepdims=True) + 1e-6)
-        match = seen @ (step.template / np.linalg.norm(step.template))[:, None] / norms
-        size = np.square(np.square(change @ self.to_eye_motion).sum(axis=1, keepdims=True))
+        match = seen @ (step.template / np.linalg.norm(step.template))[:, None] / np.sqrt(seen.sum_of_squares() + 1e-6)
+        counts = graph.op("Softsign", np.square((change @ self.to_eye_motion).sum_of_squares()))
         # An alignment that has not found the face is worse than none.
-        trust = ((match - _LOST_MATCH) / (_FOUND_MATCH - _LOST_MATCH)).clip(0, 1)
-        return start_pose + change * (trust * size / (size + 1)), match
+        return start_pose + change * (ramp(match, _LOST_MATCH, _FOUND_MATCH) * counts), match
 
     def measure_images(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Run `measure` on (N, 96, 128) frames."""
         graph = Graph()
-        pose, match = self.measure(graph, graph.input("image", np.float32, 1, *images.shape[1:]), np.zeros(6))
+        image = graph.input("image", np.float32, 1, *images.shape[1:])
+        pose, match = self.measure(graph, image, graph.constant(np.zeros(6)))
         graph.output("pose", np.concatenate([pose, match], axis=1), 7)
         session = open_session(graph.model().SerializeToString(), "The slip model", "Please report this.")
         batches = np.array_split(images[:, None], len(images) // 64 + 1)
@@ -96,7 +102,7 @@ class Stabiliser:
 
 def steadied(embeddings: Array, poses: Array, keypoints: int) -> Array:
     """Move (N, 2K) keypoints back to where they would be with no slip."""
-    linear, shift = poses[..., :4].reshape(-1, 2, 2), poses[..., 4:].reshape(-1, 1, 2)
+    linear, shift = poses[..., :4].reshape(-1, 2, 2), poses[..., 4:6].reshape(-1, 1, 2)
     points = embeddings.reshape(-1, keypoints, 2) - shift
     return (points - (points - points @ linear) @ linear).reshape(-1, 2 * keypoints)  # (I + L)⁻¹ to second order.
 

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from gazeshift.networks.layers import cell_centres, conv_block, lift_shadows
 
-_PATCH_PX = 32  # The second look covers one iris diameter.
+PATCH_PX = 32  # The second look covers one iris diameter.
 _USUAL_IRIS_DIAMETER = 0.55
-_SHARPNESS = 4.0  # A plain mean of the heat map would land between the pupil and a rival such as dark lashes.
+SHARPNESS = 4.0  # A plain mean of the heat map would land between the pupil and a rival such as dark lashes.
 
 
 @dataclass
@@ -68,10 +68,10 @@ class KeypointEncoder(nn.Module):
         cells = cell_centres(input_wh[0] // 8, input_wh[1] // 8)
         usual = torch.full((len(cells), 1), _USUAL_IRIS_DIAMETER).log()
         self.register_buffer("cells", torch.cat([cells, usual], dim=1), persistent=False)
-        x, y = cell_centres(_PATCH_PX // 2, _PATCH_PX // 2).T
+        x, y = cell_centres(PATCH_PX // 2, PATCH_PX // 2).T
         powers = torch.stack([torch.ones_like(x), x, y, x * x, y * y, x * y], dim=1) / len(x)
         self.register_buffer("patch_powers", powers, persistent=False)
-        self.register_buffer("patch_grid", cell_centres(_PATCH_PX, _PATCH_PX).T.contiguous(), persistent=False)
+        self.register_buffer("patch_grid", cell_centres(PATCH_PX, PATCH_PX).T.contiguous(), persistent=False)
 
     def glance(self, images: Tensor) -> Glance:
         near = self.near(lift_shadows(nn.functional.avg_pool2d(images, 2)))
@@ -80,7 +80,7 @@ class KeypointEncoder(nn.Module):
         with torch.autocast(images.device.type, enabled=False):
             logits, offsets = self.pupil_maps(features).flatten(2).split([1, 3], dim=1)
             votes = self.cells + 0.2 * offsets.transpose(1, 2)
-            weights = (_SHARPNESS * logits.detach()).softmax(dim=-1)
+            weights = (SHARPNESS * logits.detach()).softmax(dim=-1)
             pupil, log_iris_diameter = (weights @ votes).flatten(1).split([2, 1], dim=1)
             others = None
             if self.other_maps is not None:
@@ -91,7 +91,7 @@ class KeypointEncoder(nn.Module):
     def second_look(self, images: Tensor, scale: Tensor, centre: Tensor, side: Tensor, context: Tensor) -> SecondLook:
         reach = 0.5 * side / scale
         grid = (centre[..., None] + reach[..., None] * self.patch_grid).transpose(1, 2)
-        grid = grid.reshape(-1, _PATCH_PX, _PATCH_PX, 2)
+        grid = grid.reshape(-1, PATCH_PX, PATCH_PX, 2)
         patch = nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
         near = self.patch_near(lift_shadows(patch))
         far = self.patch_far(near)

@@ -22,6 +22,7 @@ _OPERATORS = {
     np.negative: "Neg",
     np.sqrt: "Sqrt",
     np.exp: "Exp",
+    np.tanh: "Tanh",
     np.arctan: "Atan",
     np.greater: "Greater",
     np.less: "Less",
@@ -49,10 +50,10 @@ class Value(NDArrayOperatorsMixin):
     def __array_function__(self, function: Callable, types: object, args: Sequence, options: dict) -> "Value":
         return self.graph.op("Concat", *args[0], **options) if function is np.concatenate else NotImplemented
 
-    def __getitem__(self, index: tuple[object, slice]) -> "Value":
-        """Only `value[..., start:stop]`."""
-        start, stop = index[1].start or 0, index[1].stop or 2**31
-        return self.graph.op("Slice", self, *map(self.graph.integers, (start, stop, -1)))
+    def __getitem__(self, index: tuple[object, slice | list[int]]) -> "Value":
+        """Only `value[..., start:stop]` and `value[..., [columns]]`."""
+        columns = range(index[1].start or 0, index[1].stop) if isinstance(index[1], slice) else index[1]
+        return self.graph.op("Gather", self, self.graph.integers(*columns), axis=-1)  # It is faster than Slice.
 
     def reshape(self, *shape: int) -> "Value":
         return self.graph.op("Reshape", self, self.graph.integers(*shape))
@@ -72,8 +73,28 @@ class Value(NDArrayOperatorsMixin):
     def mean(self, axis: int | tuple[int, ...], keepdims: bool = False) -> "Value":
         return self._reduce("ReduceMean", axis, keepdims)
 
+    def sum_of_squares(self) -> "Value":
+        return self._reduce("ReduceSumSquare", -1, keepdims=True)
+
     def min(self, axis: int | tuple[int, ...], keepdims: bool = False) -> "Value":
         return self._reduce("ReduceMin", axis, keepdims)
+
+
+def affine(values: Array, formula: Callable[..., Sequence[Array]]) -> Array:
+    """Apply a formula that is linear in its arguments, one for each column, as a single product."""
+    count = formula.__code__.co_argcount
+    probed = np.stack(formula(*np.eye(count, count + 1, 1)), axis=1)
+    return values @ (probed[1:] - probed[0]) + probed[0]
+
+
+def ramp(values: Value, start: float, stop: float) -> Array:
+    """Return 0 at `start` and beyond, 1 at `stop` and beyond, and a straight line between."""
+    return values.graph.op("HardSigmoid", values, alpha=1 / (stop - start), beta=start / (start - stop))
+
+
+def halved(images: Value) -> Array:
+    """Average 2x2 pixels. ONNX Runtime does it once for all parts of a graph that ask in the same words."""
+    return images.graph.op("AveragePool", images, kernel_shape=[2, 2], strides=[2, 2])
 
 
 class Graph:
@@ -87,7 +108,10 @@ class Graph:
         return Value(self, name)
 
     def output(self, name: str, value: Array, columns: int) -> None:
-        self._graph.node.append(helper.make_node("Identity", [value.name], [name]))
+        # Renaming saves the copy that an Identity node would make.
+        for names in (names for node in self._graph.node for names in (node.input, node.output)):
+            names[:] = [name if one == value.name else one for one in names]
+        value.name = name
         self._graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["frames", columns]))
 
     def constant(self, values: ArrayLike, dtype: type = np.float32, name: str | None = None) -> Array:
@@ -99,11 +123,15 @@ class Graph:
         return self.constant(values, np.int64)
 
     def op(self, kind: str, *operands: Array, **attributes: Any) -> Array:
-        """Add a node. Plain numbers and arrays become float32 constants."""
-        inputs = [(o if isinstance(o, Value) else self.constant(o)).name for o in operands]
-        name = f"{kind}{len(self._graph.node)}"
-        self._graph.node.append(helper.make_node(kind, inputs, [name], **attributes))
-        return Value(self, name)
+        """Add a node. Plain numbers and arrays become float32 constants, and None leaves an optional input out."""
+        return self.op_like(helper.make_node(kind, [], [""], **attributes), *operands)[0]
+
+    def op_like(self, node: onnx.NodeProto, *operands: Array) -> list[Array]:
+        """Add a node of the same kind and attributes as another graph's, and return its outputs."""
+        inputs = ["" if o is None else (o if isinstance(o, Value) else self.constant(o)).name for o in operands]
+        outputs = [f"{node.op_type}{len(self._graph.node)}.{place}" for place in range(len(node.output))]
+        self._graph.node.add(op_type=node.op_type, input=inputs, output=outputs, attribute=node.attribute)
+        return [Value(self, name) for name in outputs]
 
     def include(self, model: bytes, **inputs: Value) -> list[Array]:
         """Copy another model in, fed by `inputs`, and return its outputs."""
@@ -115,4 +143,12 @@ class Graph:
         return [Value(self, output.name) for output in part.output]
 
     def model(self) -> onnx.ModelProto:
-        return helper.make_model(self._graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+        """Leave out what no output needs, which ONNX Runtime would still compute."""
+        needed, nodes = {output.name for output in self._graph.output}, []
+        for node in reversed(self._graph.node):
+            if needed.intersection(node.output):
+                needed.update(node.input)
+                nodes.append(node)
+        constants = [tensor for tensor in self._graph.initializer if tensor.name in needed]
+        graph = helper.make_graph(nodes[::-1], self._graph.name, self._graph.input, self._graph.output, constants)
+        return helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])

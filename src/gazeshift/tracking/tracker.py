@@ -3,13 +3,12 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
 
-import cv2
 import numpy as np
 
 from gazeshift.errors import ModelError, RecordingError
@@ -17,22 +16,25 @@ from gazeshift.samples import EyeSample, Sample
 from gazeshift.sources.framing import prepare, to_grey
 from gazeshift.sources.opening import Source, open_recording
 from gazeshift.sources.recording import ONE_EYE, OTHER_EYE, Moment, Recording, describe_eyes, split_side_by_side
-from gazeshift.sources.stream import Frame
+from gazeshift.sources.stream import is_blank
 from gazeshift.storage.model import OPEN_AGAIN
 from gazeshift.storage.profile import EYE_VALUES, GAZE_VALUES, Profile
+from gazeshift.storage.runtime import BoundRun
 from gazeshift.tracking.recentring import recentred
 
 log = logging.getLogger(__name__)
 
 BLINK_BELOW = 0.35
-_BLANK_LEVELS = 5
 _SETTLING_S = 0.2
 _SETTLED_OPENNESS = 0.9
-_NO_GAZE = (None, None, False, 0.0)
+_Gaze = tuple[float | None, float | None, bool, float]
+_NO_GAZE: _Gaze = (None, None, False, 0.0)
 _BATCH = 24
 _MISFIT_MATCH = 0.55  # Of the match at calibration.
 _MISFIT_FRAMES = 20
 _RECENTRE_S = 1.0
+
+_Row = tuple[int, float, dict[str, int]]  # A frame, its time, and the own frame number of each eye that shows.
 
 
 class Tracker:
@@ -47,6 +49,9 @@ class Tracker:
         self.eyes = tuple(settings.eyes)
         self._frames_seen = 0
         self._started_s: float | None = None
+        self._sizes_wh: dict[str, tuple[int, ...]] = {}  # Of the last `update`, and the profile's names for its eyes.
+        self._names: dict[str, str] = {}
+        self._run: BoundRun | None = None
         self._forget()
 
     @classmethod
@@ -73,18 +78,29 @@ class Tracker:
         images: Mapping[str, np.ndarray | None] = {"left": left, "right": right}
         if image is not None:
             images = split_side_by_side(image) if self.framing.side_by_side else {ONE_EYE: image}
-        frames = {
-            OTHER_EYE.get(eye, eye) if self.framing.swap else eye: Frame(self._frames_seen, to_grey(one))
-            for eye, one in images.items()
-            if one is not None
-        }
+        greys, sizes_wh = {}, {}
+        for source, one in images.items():
+            if one is not None:
+                eye = OTHER_EYE.get(source, source) if self.framing.swap else source
+                greys[eye] = to_grey(one)
+                sizes_wh[eye] = one.shape[1::-1]
         if time_s is None:
             self._started_s = self._started_s or time.monotonic()
             time_s = time.monotonic() - self._started_s
-        names = self._match({eye: f.image.shape[::-1] for eye, f in frames.items()}, "The frame")  # type: ignore
-        moment = self._prepared(Moment(self._frames_seen, time_s, frames), names)
+        if sizes_wh != self._sizes_wh:
+            self._names, self._sizes_wh = self._match(sizes_wh, "The frame"), sizes_wh
+        if self._run is None or self._run.session is not self.profile.session:
+            self._run = BoundRun(self.profile.session, self._inputs(1), "values")
+
+        frame, numbers = self._frames_seen, {}
+        for eye, grey in greys.items():
+            if self._place(grey, self._names[eye], self._run.inputs, 0):
+                numbers[self._names[eye]] = frame
+        for eye in self.eyes:
+            if eye not in numbers:
+                self._run.inputs[eye].fill(0)
         self._frames_seen += 1
-        return self._sample(moment, self.profile.run(self._inputs([moment]))[0].tolist())
+        return self._sample((frame, time_s, numbers), self._run().tolist()[0])
 
     def open(self, recording: Source | Recording, fps: float | None = None) -> Recording:
         """Open a recording as this profile frames it, and refuse one that it does not fit."""
@@ -98,9 +114,9 @@ class Tracker:
 
     def track(self, recording: Source | Recording, fps: float | None = None) -> Iterator[Sample]:
         """Yield a sample for every frame. Memory stays flat, and the network runs while the next frames decode."""
-        moments = self._prepared_moments(self.open(recording, fps))
+        opened = self.open(recording, fps)
         self._forget()
-        return self._batched(moments)
+        return self._batched(opened.moments(), self.names(opened))
 
     def recentre(self, recording: Source | Recording, fps: float | None = None, start_s: float = 0) -> None:
         """Correct the profile from one second of looking straight ahead. If that fails, it stays as it was."""
@@ -108,18 +124,20 @@ class Tracker:
         frames = np.flatnonzero((opened.times_s >= start_s) & (opened.times_s < start_s + _RECENTRE_S))
         if not len(frames):
             raise RecordingError(f"{opened.name} has no frames at {start_s:g} s.")
-        moments = list(self._prepared_moments(opened, frames))
-        present = {eye for moment in moments for eye in moment.eyes}
-        self.profile = recentred(self.profile, self._inputs(moments), present)
+        rows, inputs = self._prepared(opened.moments(frames), self.names(opened), len(frames))
+        self.profile = recentred(self.profile, inputs, {eye for _, _, numbers in rows for eye in numbers})
         self._forget()
 
-    def _batched(self, moments: Iterator[Moment]) -> Iterator[Sample]:
-        pending: deque[tuple[list[Moment], Future[np.ndarray]]] = deque()
+    def _batched(self, moments: Iterator[Moment], names: Mapping[str, str]) -> Iterator[Sample]:
+        pending: deque[tuple[list[_Row], Future[np.ndarray]]] = deque()
         with ThreadPoolExecutor(2) as pool:
-            while (batch := list(islice(moments, _BATCH))) or pending:
-                if batch:
-                    pending.append((batch, pool.submit(self.profile.run, self._inputs(batch))))
-                if len(pending) > 2 or not batch:
+            while True:
+                rows, inputs = self._prepared(moments, names, _BATCH)
+                if rows:
+                    pending.append((rows, pool.submit(self.profile.run, inputs)))
+                if not pending:
+                    return
+                if len(pending) > 2 or not rows:
                     done, values = pending.popleft()
                     yield from map(self._sample, done, values.result().tolist())
 
@@ -141,45 +159,47 @@ class Tracker:
                 )
         return names
 
-    def _prepared_moments(self, recording: Recording, frames: np.ndarray | None = None) -> Iterator[Moment]:
-        names = self.names(recording)
-        return (self._prepared(moment, names) for moment in recording.moments(frames))
+    def _inputs(self, count: int) -> dict[str, np.ndarray]:
+        return {eye: np.repeat(self.profile.blank[None], count, axis=0) for eye in self.eyes}
 
-    def _prepared(self, moment: Moment, names: Mapping[str, str]) -> Moment:
-        input_wh = self.profile.settings.input_wh
-        eyes = {}
-        for eye, (number, image) in moment.eyes.items():
-            if image is not None:
-                prepared = prepare(image, self.framing.view(names[eye]), input_wh)
-                darkest, brightest, _, _ = cv2.minMaxLoc(prepared)
-                if brightest - darkest > _BLANK_LEVELS:  # A camera's dropout is no blink.
-                    eyes[names[eye]] = Frame(number, prepared)
-        return Moment(moment.frame, moment.time_s, eyes)
+    def _place(self, image: np.ndarray, eye: str, inputs: Mapping[str, np.ndarray], row: int) -> bool:
+        """Put an eye's image among the graph's inputs, unless it is blank: a camera's dropout is no blink."""
+        prepared = prepare(image, self.framing.view(eye), self.profile.settings.input_wh)
+        if shows := not is_blank(prepared):
+            inputs[eye][row] = prepared
+        return shows
 
-    def _inputs(self, moments: Sequence[Moment]) -> dict[str, np.ndarray]:
-        blank = self.profile.blank
-        return {
-            eye: np.array([m.eyes[eye].image if eye in m.eyes else blank for m in moments]) for eye in self._views_wh
-        }
+    def _prepared(
+        self, moments: Iterator[Moment], names: Mapping[str, str], most: int
+    ) -> tuple[list[_Row], dict[str, np.ndarray]]:
+        """Take the next moments, and return them with the graph's inputs."""
+        rows: list[_Row] = []
+        inputs = self._inputs(most)
+        for frame, time_s, eyes in islice(moments, most):
+            numbers = {}
+            for eye, (number, image) in eyes.items():
+                if image is not None and self._place(image, names[eye], inputs, len(rows)):
+                    numbers[names[eye]] = number
+            rows.append((frame, time_s, numbers))
+        return rows, {eye: images[: len(rows)] for eye, images in inputs.items()}
 
-    def _sample(self, moment: Moment, values: list[float]) -> Sample:
-        eyes = {}
-        for place, eye in enumerate(self._views_wh):
-            if eye in moment.eyes:
-                start = len(GAZE_VALUES) + place * len(EYE_VALUES)
-                eyes[eye] = self._eye_sample(eye, moment, values[start : start + len(EYE_VALUES)])
-        gaze = _gaze(*values[: len(GAZE_VALUES)])
-        if len(usable := [one for one in eyes.values() if one.valid]) < 2:  # The graph does not know of settling.
-            gaze = usable[0][1:5] if usable else _NO_GAZE
-        return Sample(moment.frame, moment.time_s, *gaze, eyes)
+    def _sample(self, row: _Row, values: list[float]) -> Sample:
+        (frame, time_s, numbers), eyes, gaze, start = row, {}, _NO_GAZE, len(GAZE_VALUES)
+        for eye in self.eyes:
+            if eye in numbers:
+                eyes[eye] = one = self._eye_sample(eye, numbers[eye], time_s, values[start : start + len(EYE_VALUES)])
+                if one.valid:  # The graph does not know of settling, so its own gaze serves only for two valid eyes.
+                    gaze = one[1:5] if gaze is _NO_GAZE else _gaze(*values[: len(GAZE_VALUES)])
+            start += len(EYE_VALUES)
+        return Sample(frame, time_s, *gaze, eyes)
 
-    def _eye_sample(self, eye: str, moment: Moment, values: list[float]) -> EyeSample:
+    def _eye_sample(self, eye: str, number: int, time_s: float, values: list[float]) -> EyeSample:
         yaw_deg, pitch_deg, valid, confidence, openness, diameter_px, pupil_seen, x, y, match = values
         self._blinking[eye] = openness < (OPEN_AGAIN if self._blinking[eye] else BLINK_BELOW)
         # A rising lid drags the estimate by a few degrees until it is nearly up.
         if self._blinking[eye]:
-            self._settling_until_s[eye] = moment.time_s + _SETTLING_S
-        elif openness < _SETTLED_OPENNESS and 0 < self._settling_until_s[eye] - moment.time_s <= _SETTLING_S:
+            self._settling_until_s[eye] = time_s + _SETTLING_S
+        elif openness < _SETTLED_OPENNESS and 0 < self._settling_until_s[eye] - time_s <= _SETTLING_S:
             valid = 0
         else:
             self._settling_until_s[eye] = -np.inf
@@ -190,7 +210,7 @@ class Tracker:
             (diameter_px or None, ((x + 1) * width - 1) / 2, ((y + 1) * height - 1) / 2) if pupil_seen else (None,) * 3
         )
         gaze = _gaze(yaw_deg, pitch_deg, valid, confidence)
-        return EyeSample(moment.eyes[eye].number, *gaze, openness, self._blinking[eye], *pupil)
+        return EyeSample(number, *gaze, openness, self._blinking[eye], *pupil)
 
     def _watch_fit(self, eye: str, match: float) -> None:
         fits = match > _MISFIT_MATCH * self.profile.settings.eyes[eye].usual_match
@@ -206,7 +226,5 @@ class Tracker:
             )
 
 
-def _gaze(
-    yaw_deg: float, pitch_deg: float, valid: float, confidence: float
-) -> tuple[float | None, float | None, bool, float]:
+def _gaze(yaw_deg: float, pitch_deg: float, valid: float, confidence: float) -> _Gaze:
     return (yaw_deg, pitch_deg, True, confidence) if valid else _NO_GAZE

@@ -11,6 +11,8 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from gazeshift.errors import ModelError
+from gazeshift.networks.keypoint_encoder import KeypointEncoder
+from gazeshift.networks.keypoint_graph import keypoint_graph
 from gazeshift.storage.atomic import write_whole
 from gazeshift.storage.graph_builder import OPSET
 from gazeshift.storage.model import WEIGHTS_FILE
@@ -50,6 +52,8 @@ class _FirstOutputs(nn.Module):
 def encoder_graph(encoder: nn.Module, input_wh: tuple[int, int], *, with_state: bool) -> bytes:
     outputs = ["embedding", "state"][: 1 + with_state]
     module = _FirstOutputs(encoder, len(outputs)).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore
+    if isinstance(encoder, KeypointEncoder):
+        return keypoint_graph(encoder, input_wh)
     example = (torch.zeros(2, 1, input_wh[1], input_wh[0]), torch.ones(2, 2))
     batch = {0: torch.export.Dim("frames")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
