@@ -1,5 +1,145 @@
 """The `wild` commands that train and score."""
 
-from typer import Typer
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from gazeshift import wild
+from gazeshift.cli.options import CacheOption
+from gazeshift.cli.train import Device
 
 app = Typer()
+
+_DATA_HELP = (
+    "A public dataset's folder, a .csv table or an .npz file. To choose a part, add @test, @all, rows as @0:2400, "
+    "people as @p01,p02, or all but one as @-p00."
+)
+Data = Annotated[list[str], Argument(metavar="DATA...", help=_DATA_HELP)]
+Out = Annotated[Path, Option(metavar="MODEL", help="The model's folder. The same command resumes a stopped run.")]
+Size = Annotated[
+    str | None, Option(metavar="tiny|small", help="tiny, the default, is the paper's Swin-T. small suits a CPU.")
+]
+Init = Annotated[
+    str | None,
+    Option(metavar="MODEL|FILE|none", help="Where to start. By default tiny downloads torchvision's weights."),
+]
+Validation = Annotated[
+    list[str] | None, Option(metavar="DATA", help="For early stopping. By default, the data's validation splits.")
+]
+Mode = Annotated[str, Option(metavar="both|image|video", help="Use video as stills and clips, or as one of them.")]
+Epochs = Annotated[float | None, Option(help="The most passes over the data. By default 50.")]
+Steps = Annotated[int | None, Option(help="The most steps, in place of epochs.")]
+Minutes = Annotated[float | None, Option(help="The most time for each network's steps, in place of epochs.")]
+BatchSize = Annotated[int | None, Option(help="Over all GPUs. By default 120, or 32 for small.")]
+LearningRate = Annotated[float | None, Option(help="At its peak. By default 0.0001, or 0.002 for small.")]
+CropScale = Annotated[float | None, Option(help="How much larger than the head box the crop is. By default -0.1.")]
+Augment = Annotated[bool, Option(help="Jitter, recolour, blur and flip the crops.")]
+HeadBoxes = Annotated[
+    str, Option(metavar="auto|detect|annotated", help="Detect head boxes where a dataset has none, always, or never.")
+]
+Detector = Annotated[str | None, Option(help="The head detector, as in `wild predict`.")]
+RuntimeDevice = Annotated[str, Option(metavar="auto|cpu|cuda")]
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Out,
+    size: Size = None,
+    init: Init = None,
+    validation: Validation = None,
+    mode: Mode = "both",
+    epochs: Epochs = None,
+    steps: Steps = None,
+    minutes: Minutes = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    crop_scale: CropScale = None,
+    augment: Augment = True,
+    seed: int = 0,
+    heads: HeadBoxes = "auto",
+    detector: Detector = None,
+    device: Device = "auto",
+    cache_dir: CacheOption = None,
+) -> None:
+    """Train GaT on stills and clips with 3D gaze labels."""
+    print(wild.train(**locals() | {"validation": validation or ()}))
+
+
+@app.command()
+def pseudo_label(
+    data: Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)],
+    model: Annotated[Path, Option(metavar="MODEL", help="The model that gives the depth.")],
+    out: Annotated[Path, Option(metavar="LABELS.csv", help="A table for `wild train`.")],
+    mode: Annotated[str, Option(metavar="video|image", help="Whether heads in video are seen in clips.")] = "video",
+    heads: HeadBoxes = "auto",
+    detector: Detector = None,
+    device: RuntimeDevice = "auto",
+    cache_dir: CacheOption = None,
+) -> None:
+    """Turn 2D gaze labels into 3D ones: the second stage of ST-WSGE."""
+    print(wild.pseudo_label(**locals()))
+
+
+@app.command()
+def self_train(
+    data: Data,
+    out: Out,
+    weak: Annotated[list[str] | None, Option(metavar="DATA", help="Use only the 2D part of these labels.")] = None,
+    size: Size = None,
+    init: Init = None,
+    validation: Validation = None,
+    mode: Mode = "both",
+    epochs: Epochs = None,
+    steps: Steps = None,
+    minutes: Minutes = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    crop_scale: CropScale = None,
+    augment: Augment = True,
+    seed: int = 0,
+    heads: HeadBoxes = "auto",
+    detector: Detector = None,
+    device: Device = "auto",
+    cache_dir: CacheOption = None,
+) -> None:
+    """Run all of ST-WSGE: train on the 3D labels, pseudo-label the 2D ones, and train anew on both."""
+    print(wild.self_train(**locals() | {"validation": validation or (), "weak": weak or ()}))
+
+
+@app.command()
+def benchmark(
+    data: Data,
+    model: Annotated[list[Path], Option(metavar="MODEL", help="A model's folder. Repeat it to compare models.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report with figures.")] = None,
+    overlay: Annotated[Path | None, Option(metavar="FILE.png", help="Draw all models' gaze on some heads.")] = None,
+    mode: Mode = "both",
+    crop_scale: Annotated[list[float] | None, Option(help="In place of the model's own. It may be repeated.")] = None,
+    sweep: Annotated[bool, Option("--sweep", help="Try the crop scales from -0.3 to 0.3.")] = False,
+    every: Annotated[int, Option(help="Score one labelled head in so many.")] = 1,
+    heads: HeadBoxes = "auto",
+    detector: Detector = None,
+    device: RuntimeDevice = "auto",
+    cache_dir: CacheOption = None,
+) -> None:
+    """Score models on the test splits of datasets."""
+    from gazeshift.api.wild_benchmark import SWEEP
+    from gazeshift.study.people_scores import as_text
+
+    results = wild.benchmark(
+        data,
+        model,
+        mode=mode,
+        crop_scales=sorted({*(crop_scale or ()), *SWEEP * sweep}),
+        every=every,
+        report=report,
+        overlay=overlay,
+        heads=heads,
+        detector=detector,
+        device=device,
+        cache_dir=cache_dir,
+    )
+    print(json.dumps(results, indent=1) if as_json else as_text(results))
