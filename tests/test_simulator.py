@@ -1,5 +1,4 @@
 import csv
-import json
 
 import cv2
 import numpy as np
@@ -43,7 +42,7 @@ def test_a_seed_repeats_a_person_and_people_differ():
 
 
 def test_the_vrgaze_layout_keeps_people_apart(tmp_path):
-    root = gazeshift.simulate(tmp_path, layout="vrgaze", people=2, seconds=10, slip_mm=0)
+    root = gazeshift.simulate(tmp_path, layout="vrgaze", people=2, seconds=10, fps=2, slip_mm=0)
     tables = {"train": "metadata_train.csv", "val": "metadata_val_static_points.csv"}
     for person, (split, name) in enumerate(tables.items()):
         rows = list(csv.DictReader((root / name).read_text().splitlines()))
@@ -52,10 +51,10 @@ def test_the_vrgaze_layout_keeps_people_apart(tmp_path):
 
 
 def test_the_demo_runs_from_nothing(cli, tmp_path):
-    printed = cli("demo", "--out", tmp_path, "--minutes", 0.3, "--seconds", 12).stdout
-    scores = cli("evaluate", tmp_path / "gaze.csv", "--targets", tmp_path / "recording" / "test.csv", "--json").stdout
+    printed = cli("demo", "--out", tmp_path, "--minutes", 0.05, "--seconds", 12).stdout
+    scores = gazeshift.evaluate(tmp_path / "gaze.csv", tmp_path / "recording" / "test.csv")
 
     assert "report.html" in printed
-    assert json.loads(scores)["mean_deg"] < 2
+    assert scores["mean_deg"] < 2
     assert (tmp_path / "report.html").stat().st_size > (tmp_path / "model" / "model.json").stat().st_size
     assert cv2.VideoCapture(tmp_path / "overlay.mp4").read()[0]

@@ -1,5 +1,6 @@
 """The page in a real browser. The person looks at wherever the dot is drawn, and knows nothing else."""
 
+import asyncio
 import base64
 import json
 import os
@@ -15,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from gazeshift.geometry import to_angles
 from gazeshift.live import plans
+from gazeshift.live.routine import Routine
 
 SCREEN_PX, DIAGONAL_IN, DISTANCE_CM = (1280, 900), 24, 60
 expect.set_options(timeout=1000 * PATIENCE_S)
@@ -90,16 +92,32 @@ def tab(browser):
 
 
 @pytest.fixture
-def shoot(tab, tmp_path):
-    """Save a screenshot, in GAZESHIFT_SCREENSHOTS if that names a folder."""
-    folder = Path(os.environ.get("GAZESHIFT_SCREENSHOTS", tmp_path))
-    folder.mkdir(parents=True, exist_ok=True)
+def shoot(tab):
+    """Save a screenshot, if GAZESHIFT_SCREENSHOTS names a folder."""
 
     def save(name, png=None):
-        tab.evaluate("scrollTo(0, 0)")
-        (folder / f"{name}.png").write_bytes(png or tab.screenshot())
+        if folder := os.environ.get("GAZESHIFT_SCREENSHOTS"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            tab.evaluate("scrollTo(0, 0)")
+            Path(folder, f"{name}.png").write_bytes(png or tab.screenshot())
 
     return save
+
+
+@pytest.fixture
+def brisk(person, monkeypatch):
+    """Go on as soon as the person has found each dot, instead of leaving the time that a real one needs."""
+    dwell = Routine.dwell
+
+    async def dwell_once_found(routine, target_deg):
+        for _ in range(500):  # A dot that is drawn elsewhere is never found, and spoils the calibration.
+            if (person.state.yaw_deg, person.state.pitch_deg) == pytest.approx(target_deg, abs=1):
+                break
+            await asyncio.sleep(0.01)
+        await dwell(routine, target_deg)
+
+    monkeypatch.setattr(plans, "PACE", plans.Pace(settle_s=0.15, dwell_s=0))
+    monkeypatch.setattr(Routine, "dwell", dwell_once_found)
 
 
 @pytest.fixture
@@ -150,9 +168,8 @@ def checked_error_deg(tab):
     return float(tab.inner_text("#check-text").split()[1].removesuffix("°"))
 
 
-def test_from_no_cameras_to_a_checked_calibration_on_a_flat_screen(tab, shoot, command, person, urls, receiver):
-    running = command("--osc", f"vrchat@{receiver.place}", "--osc-listen", 0)
-    tab.goto(running.address())
+def test_from_no_cameras_to_a_checked_calibration_on_a_flat_screen(tab, shoot, live, brisk, person, urls, receiver):
+    tab.goto(live(osc=f"vrchat@{receiver.place}").address)
     expect(tab.locator("#found-text")).to_contain_text("Plugged in")
     shoot("1-cameras")
     tab.get_by_label("Left", exact=True).fill(urls[0])
@@ -178,12 +195,12 @@ def test_from_no_cameras_to_a_checked_calibration_on_a_flat_screen(tab, shoot, c
     expect(tab.get_by_label("Diagonal")).to_have_value(str(DIAGONAL_IN))
 
 
-def test_a_checked_calibration_in_a_headset_whose_wearer_keeps_turning(tab, shoot, command, person, urls):
+def test_a_checked_calibration_in_a_headset_whose_wearer_keeps_turning(tab, shoot, live, brisk, person, urls):
     iwer = Path(os.environ.get("GAZESHIFT_IWER", "node_modules/iwer"))
     need(iwer.is_dir(), "the WebXR emulator is missing: run `npm install --no-save iwer@2.5.0`")
     tab.add_init_script((iwer / "build" / "iwer.min.js").read_text(encoding="utf-8") + WEAR_HEADSET)
     tab.set_viewport_size({"width": 900, "height": 450})
-    tab.goto(command("--left", urls[0], "--right", urls[1]).address())
+    tab.goto(live(*urls).address)
     tab.get_by_label("Show targets").select_option("headset")
     tab.locator("#pattern").select_option("5")
 
