@@ -21,7 +21,7 @@ from gazeshift.training.recipe import built_in_names, load_recipe
 from gazeshift.training.run import build_objective
 from gazeshift.training.team import Team
 
-VARIANTS = [name for name in built_in_names() if name not in ("fast", "starter", "paper-small")]
+VARIANTS = [name for name in built_in_names() if name not in ("fast", "starter", "paper-small") and "remote" not in name]
 
 
 def objective_for(recipe, layout="vrgaze"):

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
-from gazeshift.datasets.opening import is_dataset
+from gazeshift.datasets.opening import dataset_among
 from gazeshift.errors import ModelError, OutputError, SettingsError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, as_sources, fingerprint, open_recording
@@ -21,18 +21,21 @@ from gazeshift.training.recipe import Recipe, load_recipe
 log = logging.getLogger(__name__)
 
 _DECODING_SHARE = 0.2  # Of a time budget.
+_CROP_RECIPE = "remote-fast"
+_MOST_CROP_HEIGHT_PX = 48
 
 
 def train(
     recordings: Source | Sequence[Source],
     out: str | PathLike[str],
     *,
-    recipe: str | PathLike[str] = "fast",
+    recipe: str | PathLike[str] | Recipe | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     epochs: float | None = None,
     init: str | PathLike[str] | None = None,
     seed: int = 0,
+    leave_out: str | None = None,
     framing: Framing | None = None,
     fps: float | None = None,
     device: str = "auto",
@@ -41,33 +44,43 @@ def train(
 ) -> Path:
     """Train a model into the folder `out`, and return it. The same call resumes a stopped run.
 
-    In place of recordings it takes a dataset's root, and reads only the training split.
+    In place of recordings it takes a dataset's root, and reads only the training split. A dataset of eye crops
+    has none, and gives everyone but `leave_out`. The default recipe is "fast" or, for eye crops, "remote-fast".
     `minutes` is a budget for the whole call; `steps` and `epochs` give a run that `seed` repeats. `init` is a model
     to fine-tune, or "none" for random weights; by default the recipe decides.
     """
     started_s = time.monotonic()
     require_training_extra()
-    out, plan, sources = Path(out), load_recipe(recipe).with_length(minutes, steps, epochs), as_sources(recordings)
+    out, sources = Path(out), as_sources(recordings)
+    if recipe is None and init not in (None, "none"):
+        recipe = _CROP_RECIPE if init != "starter" and Model(init).settings.is_remote else "fast"
+    plan = (recipe if isinstance(recipe, Recipe) else load_recipe(recipe or "fast")).with_length(minutes, steps, epochs)
+    require_libraries(plan)
     if (plan.method == "simulated") == bool(sources):
         raise SettingsError("This recipe takes no recordings." if sources else "Give at least one recording.")
     if not 0 <= seed < 2**63:
         raise SettingsError(f"The seed must be a whole number from 0, got {seed}.")
     start = _starting_model(plan, init)
     framing = framing or (start.settings.framing if start else Framing())
-    if (root := next(filter(is_dataset, sources), None)) is not None:
-        if len(sources) > 1:
-            raise SettingsError(f"{root} is a dataset, so give it alone. --init carries a model on to other data.")
-        split, key = training_split(Path(str(root)), plan)
+    if (root := dataset_among(sources)) is not None:
+        split, key = training_split(root, plan, leave_out)
         opened, sizes_wh, inputs = [], {split.size_wh}, [key]
     elif plan.needs_labels:
         raise SettingsError(f"The recipe {recipe} learns from labels, so give it a dataset's folder.")
+    elif leave_out is not None:
+        raise SettingsError("--leave-out names a person in a dataset of eye crops. Of recordings, just give fewer.")
     else:
         split, opened = None, [open_recording(source, framing, fps) for source in sources]
         sizes_wh, inputs = {size for r in opened for size in r.sizes_wh.values()}, [*map(fingerprint, opened)]
+    views_wh = [framing.view(eye).size_wh(size) for r in opened for eye, size in r.sizes_wh.items()]
+    if recipe is None and all(map(_is_eye_crop, views_wh or sizes_wh)):
+        log.info("These are small eye crops, so the recipe is %s. For a headset, give --recipe fast.", _CROP_RECIPE)
+        plan, start = load_recipe(_CROP_RECIPE).with_length(minutes, steps, epochs), None
     if start is not None:
         start.check_crop(framing, sizes_wh)
-    if plan.encoder_file is not None:
-        inputs.append(digest(plan.encoder_file.read_bytes()))
+    inputs += [
+        digest(file.read_bytes()) for file in (plan.encoder_file, plan.pretrained_file) if file and file.exists()
+    ]
     cache = FrameCache.at(cache_dir, cache_gb)
 
     start_key = start and digest(start.graph)
@@ -85,7 +98,7 @@ def train(
         log.info("%s is already trained with these inputs and settings.", out)
         return out
 
-    from gazeshift.training.checks import check_dataset, check_moving_eyes
+    from gazeshift.training.checks import check_frames
     from gazeshift.training.run import build_objective, train_model
     from gazeshift.training.team import Team
 
@@ -96,16 +109,15 @@ def train(
     with team.leader_first():
         if split:
             frames = DatasetFrames.for_recipe(split, framing.left, plan, cache, decoding_s)
-            check_dataset(frames)
         elif opened:
             frames = cache.recorded(opened, framing, plan.input_wh, decoding_s)
-            names = [f"{r.name}, {eye} eye" if len(r.sizes_wh) > 1 else r.name for r in opened for eye in r.sizes_wh]
-            check_moving_eyes(frames, names)
         else:
             frames = cache.simulated(plan.simulated_people, plan.input_wh)
+        names = [f"{r.name}, {eye} eye" if len(r.sizes_wh) > 1 else r.name for r in opened for eye in r.sizes_wh]
+        check_frames(frames, plan, names or [str(root)])
         objective = build_objective(plan, frames, start, cache, seed)
     facts: dict[str, object] = {
-        "started_from": start.folder.resolve().name if start else "random weights",
+        "started_from": start.folder.resolve().name if start else plan.to_json()["pretrained"] or "random weights",
         "seed": seed,
     }
     # `benchmark` flags test people whom a model has seen, in this run or in one that it started from.
@@ -131,6 +143,19 @@ def require_training_extra(*more: str) -> None:
         raise SettingsError(
             'Training needs PyTorch and its companions. In the project\'s folder, run: pip install ".[train]"'
         )
+
+
+def require_libraries(recipe: Recipe) -> None:
+    packages = {"train": (), "vision": ("torchvision",), "baselines": ("torchvision", "lightly")}[recipe.extra]
+    if absent := [package for package in packages if not find_spec(package)]:
+        raise SettingsError(
+            f'This recipe needs {absent[-1]}. In the project\'s folder, run: pip install ".[{recipe.extra}]"'
+        )
+
+
+def _is_eye_crop(size_wh: tuple[int, int]) -> bool:
+    """An ordinary camera gives an eye few pixels, in a wide strip."""
+    return size_wh[1] <= _MOST_CROP_HEIGHT_PX and size_wh[0] >= 1.5 * size_wh[1]
 
 
 def _starting_model(plan: Recipe, init: str | PathLike[str] | None) -> Model | None:

@@ -28,13 +28,17 @@ def train(
     out: Annotated[Path, Option(help="The model's folder. The same command resumes a stopped run.")],
     recordings: RecordingsArgument = [],  # noqa: B006  # Typer copies it. The starter recipe takes none.
     recipe: Annotated[
-        str, Option(metavar="NAME|FILE.toml", help="fast, paper, paper-small, a baseline or a file.")
-    ] = "fast",
+        str | None,
+        Option(
+            metavar="NAME|FILE.toml", help="Such as paper or remote. By default fast, or remote-fast for eye crops."
+        ),
+    ] = None,
     minutes: Annotated[float | None, Option(help="A budget for the whole command. The fast recipe's is 5.")] = None,
     steps: Annotated[int | None, Option(help="Train for this many steps, repeatably.")] = None,
     epochs: Annotated[float | None, Option(help="Train for this many passes over the frames, repeatably.")] = None,
     init: Annotated[str | None, Option(metavar="MODEL|none", help="Fine-tune a model, or start from random.")] = None,
     seed: int = 0,
+    leave_out: Annotated[str | None, Option(metavar="PERSON", help="In a dataset of eye crops, skip this one.")] = None,
     device: Device = "auto",
     cache_dir: CacheOption = None,
     cache_gb: CacheSize = 1.5,
@@ -57,6 +61,7 @@ def train(
         epochs=epochs,
         init=init,
         seed=seed,
+        leave_out=leave_out,
         framing=framing,
         fps=fps,
         device=device,

@@ -1,24 +1,42 @@
 """Recognise a dataset from its folder."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
-from gazeshift.datasets import nvgaze, openeds, vrgaze
+from gazeshift.datasets import columbia, mpiigaze, nvgaze, openeds, patches, vrgaze
 from gazeshift.datasets.split import Split
-from gazeshift.errors import RecordingError, TableError
+from gazeshift.errors import RecordingError, SettingsError, TableError
+
+_READERS = (vrgaze, openeds, nvgaze, mpiigaze, columbia, patches)
 
 
 def _reader(source: object) -> ModuleType | None:
-    if not (isinstance(source, str | PathLike) and Path(source).is_dir()):
+    if not (isinstance(source, str | PathLike) and Path(source).exists()):
         return None
-    return next((reader for reader in (vrgaze, openeds, nvgaze) if reader.recognises(Path(source))), None)
+    return next((reader for reader in _READERS if reader.recognises(Path(source))), None)
 
 
 def is_dataset(source: object) -> bool:
     return _reader(source) is not None
+
+
+def dataset_among(sources: Sequence[object], *, needs_gaze: bool = False) -> Path | None:
+    """Return the dataset, if these sources are one. Arrays that cannot serve as a dataset are recordings."""
+    for source in sources:
+        reader = _reader(source)
+        if reader is patches and (
+            len(sources) > 1 or (needs_gaze and "gaze" not in patches.array_names(Path(str(source))))
+        ):
+            continue
+        if reader is not None:
+            if len(sources) > 1:
+                raise SettingsError(f"{source} is a dataset, so give it alone.")
+            return Path(str(source))
+    return None
 
 
 def check_dataset_root(root: str | PathLike[str]) -> ModuleType:
@@ -27,7 +45,8 @@ def check_dataset_root(root: str | PathLike[str]) -> ModuleType:
         problem = "is not a dataset" if Path(root).exists() else "does not exist"
         raise RecordingError(
             f"{root} {problem}. Give the folder that holds VRGaze's {vrgaze.TEST_TABLE}, OpenEDS2020's "
-            "validation/sequences, or NVGaze's NN.csv. `gazeshift simulate --layout vrgaze` makes one."
+            f"validation/sequences, NVGaze's NN.csv, MPIIGaze's {mpiigaze.DAYS} or the {columbia.FOLDER}, or an .npz "
+            "with the arrays image and gaze. `gazeshift simulate --layout vrgaze` makes a dataset."
         )
     return reader
 

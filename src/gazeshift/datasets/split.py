@@ -1,4 +1,4 @@
-"""One split of a near-eye dataset, as an index of its images."""
+"""One split of a dataset of eyes, as an index of its images."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import cv2
 import numpy as np
@@ -41,13 +41,21 @@ class Split:
     def __len__(self) -> int:
         return len(self.files)
 
-    def __getitem__(self, rows: np.ndarray) -> "Split":
+    def __getitem__(self, rows: np.ndarray) -> Self:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: c[rows] for name, c in columns.items() if isinstance(c, np.ndarray)})
 
     @property
     def eyes(self) -> int:
         return self.files.shape[1]
+
+    @property
+    def decoded_px(self) -> float:
+        """What reading one image costs."""
+        return float(np.prod(self.size_wh))
+
+    def thinned(self, most: int) -> "Split":
+        return self[spread_rows(len(self), most)]
 
     def present(self) -> "Split":
         """Drop the rows that lack an image. Listing each folder once is far cheaper than asking for each file."""
@@ -93,10 +101,13 @@ class Split:
         digest = hashlib.sha256(str(self.root.resolve()).encode(errors="replace"))
         for column in (self.files, self.wearings, self.times_s, self.flipped):
             digest.update(np.ascontiguousarray(column).view(np.uint8).data)
-        for file in self.files[spread_rows(len(self), _STAMPED_ROWS)].flat:
-            status = (self.root / file).stat()
+        for file in self._stamped_files():
+            status = file.stat()
             digest.update(repr((status.st_size, status.st_mtime_ns)).encode())
         return digest.hexdigest()
+
+    def _stamped_files(self) -> list[Path]:
+        return [self.root / file for file in self.files[spread_rows(len(self), _STAMPED_ROWS)].flat]
 
     def rows_in(self, table: Table, column: str = "image") -> np.ndarray:
         """Return each file's row in a table, or -1, shape (N, eyes). A bare name will do if no two files share it."""

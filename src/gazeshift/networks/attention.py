@@ -5,12 +5,12 @@ from torch import Tensor, nn
 
 
 class SelfAttention(nn.Module):
-    """One layer with one head and learned positions."""
+    """One layer, with learned positions."""
 
-    def __init__(self, channels: int, map_wh: tuple[int, int], hidden: int = 128) -> None:
+    def __init__(self, channels: int, map_wh: tuple[int, int], hidden: int = 128, heads: int = 1) -> None:
         super().__init__()
         self.positions = nn.Parameter(0.02 * torch.randn(map_wh[0] * map_wh[1], channels))
-        self.attention = nn.MultiheadAttention(channels, 1, batch_first=True)
+        self.attention = nn.MultiheadAttention(channels, heads, batch_first=True)
         self.feed_forward = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
         self.norms = nn.ModuleList(nn.LayerNorm(channels) for _ in range(2))
 
@@ -27,10 +27,10 @@ class SelfAttention(nn.Module):
 class GazeCrossAttention(nn.Module):
     """F = A + CrossAttn(Q, A, A), where every position of Q is the same projection of the gaze embedding."""
 
-    def __init__(self, channels: int, embedding_size: int) -> None:
+    def __init__(self, channels: int, embedding_size: int, heads: int = 1) -> None:
         super().__init__()
         self.to_query = nn.Sequential(nn.Linear(embedding_size, channels), nn.LayerNorm(channels))
-        self.attention = nn.MultiheadAttention(channels, 1, batch_first=True)
+        self.attention = nn.MultiheadAttention(channels, heads, batch_first=True)
 
     def forward(self, features: Tensor, embedding: Tensor) -> Tensor:
         tokens = features.flatten(2).transpose(1, 2)

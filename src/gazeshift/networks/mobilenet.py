@@ -46,11 +46,15 @@ def trunk_side(side_px: int, stages: int) -> int:
 class FlatEncoder(nn.Module):
     """The paper's gaze encoder: a few numbers with no spatial meaning."""
 
-    def __init__(self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, embedding_size: int) -> None:
+    def __init__(
+        self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, embedding_size: int, hidden: int = 0
+    ) -> None:
         super().__init__()
         width, height = (trunk_side(side, len(channels)) for side in input_wh)
+        features = channels[-1] * width * height
+        widen = [nn.Linear(features, hidden), nn.BatchNorm1d(hidden), nn.ReLU6()] if hidden else []
         self.layers = nn.Sequential(
-            trunk(channels, repeats), nn.Flatten(), nn.Linear(channels[-1] * width * height, embedding_size)
+            trunk(channels, repeats), nn.Flatten(), *widen, nn.Linear(hidden or features, embedding_size)
         )
 
     def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor]:

@@ -11,11 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from gazeshift.networks.attention import GazeCrossAttention, SelfAttention
+from gazeshift.networks.densenet import ENLARGEMENT, dense_decoder
 from gazeshift.networks.layers import cell_centres, conv_block
 from gazeshift.networks.mobilenet import trunk, trunk_side
 from gazeshift.networks.narrow import BatchNorm
 
 _BLOB_SIGMA = 0.15  # 7.5% of the image's side.
+_REMOTE_LAYERS = _REMOTE_HEADS = 2
 _LAST_KERNEL = 4  # Takes the 13x13 map of a 400x400 frame to the paper's 10x10.
 
 
@@ -52,6 +54,27 @@ class AttentionRedirector(nn.Module):
         features, attention = self.self_attention(self.appearance(sources))
         redirected = self.decoder(self.cross_attention(features, embeddings))
         return redirected[..., : sources.shape[2], : sources.shape[3]], attention
+
+
+class RemoteRedirector(nn.Module):
+    """The paper's for eye crops (section A.2): two attention layers of two heads, and a DenseNet decoder."""
+
+    def __init__(self, appearance: nn.Module, input_wh: tuple[int, int], token_size: int, embedding_size: int) -> None:
+        super().__init__()
+        map_wh, layers = (input_wh[0] // ENLARGEMENT, input_wh[1] // ENLARGEMENT), range(_REMOTE_LAYERS)
+        self.appearance, self.decoder = appearance, dense_decoder(token_size)
+        self.self_attention = nn.ModuleList(SelfAttention(token_size, map_wh, heads=_REMOTE_HEADS) for _ in layers)
+        self.cross_attention = nn.ModuleList(
+            GazeCrossAttention(token_size, embedding_size, _REMOTE_HEADS) for _ in layers
+        )
+
+    def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.appearance(sources)
+        for layer in self.self_attention:
+            features, attention = layer(features)
+        for layer in self.cross_attention:
+            features = layer(features, embeddings)
+        return self.decoder(features), attention
 
 
 class ConcatenatingRedirector(nn.Module):

@@ -55,6 +55,11 @@ class ModelSettings:
     fingerprint: str
     training: dict[str, Any] | None  # What the run did; None until it has finished.
 
+    @property
+    def is_remote(self) -> bool:
+        """It reads eye crops from an ordinary camera, not a headset's close-ups."""
+        return self.recipe.get("camera") == "remote"
+
     def save(self, folder: Path) -> None:
         fields = {"format_version": FORMAT_VERSION, **asdict(self)}
         write_whole(folder / SETTINGS_FILE, json.dumps(fields, indent=1).encode() + b"\n")

@@ -12,6 +12,7 @@ from gazeshift.training.encoders import autoencoder, flat_encoder
 from gazeshift.training.labels import feature_labels
 from gazeshift.training.learner import Batch, Drawn
 from gazeshift.training.objectives import Objective, encoder_inputs, pictures
+from gazeshift.training.pairs import Pairs, crops_of, pairs_for
 from gazeshift.training.recipe import Recipe
 
 _RESIDUAL_WEIGHT = 0.5
@@ -59,13 +60,23 @@ class SharedObjective(AutoencodingObjective):
 class CrossEncoderObjective(SharedObjective):
     """Two frames of one eye swap their appearance and, in a dataset of both eyes, two eyes swap their gaze."""
 
+    def __init__(self, recipe: Recipe, frames: Frames) -> None:
+        super().__init__(recipe, frames)
+        self.other_eyes = crops.other_eyes() if (crops := crops_of(frames)) else np.zeros((0, 2), int)
+
+    def pair_sampler(self) -> Pairs:
+        return pairs_for(self.frames, self.recipe, with_eyes=False)
+
     def draw(self, rng: np.random.Generator) -> Drawn:
-        frames = self.frames
-        is_binocular = isinstance(frames, DatasetFrames) and frames.split.eyes == 2
+        frames, other_eyes = self.frames, self.other_eyes
+        is_binocular = isinstance(frames, DatasetFrames) and (frames.split.eyes == 2 or len(other_eyes) > 0)
         count = -(-self.recipe.batch_size // (4 if is_binocular else 2))
         rows = frames[self.pairs.draw(count, rng)]
         if isinstance(frames, DatasetFrames) and is_binocular:
-            left, right = frames.moments(rng.integers(len(frames.split), size=count))[0].T
+            if len(other_eyes):
+                left, right = (frames[numbers] for numbers in other_eyes[rng.integers(len(other_eyes), size=count)].T)
+            else:
+                left, right = frames.moments(rng.integers(len(frames.split), size=count))[0].T
             right["image"] = right["image"][..., ::-1].copy()  # Mirrored, it looks the other way.
             rows = np.concatenate([rows[:count], left, rows[count:], right])
         return pictures(rows) | {"is_one_eye": np.arange(len(rows)) % (len(rows) // 2) < count}

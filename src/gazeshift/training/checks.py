@@ -10,18 +10,30 @@ from gazeshift.datasets.split import spread_rows
 from gazeshift.errors import TrainingError
 from gazeshift.geometry import even_scale
 from gazeshift.sources.framing import View, prepare
+from gazeshift.sources.stream import is_blank
 from gazeshift.storage.model import STATE, Model, shows_pupil
-from gazeshift.training.dataset_frames import DatasetFrames
+from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.guides import clip_sampler
 from gazeshift.training.learner import as_batch
 from gazeshift.training.objectives import Objective, encoder_inputs, pictures
+from gazeshift.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
 _SAMPLE_FRAMES = 200
 _MIN_SEEN_SHARE = 0.15
 _MIN_TRAVEL_IRISES = 0.04  # About 2.5° of gaze.
+_MIN_CROP_DEVIATION = 2.0  # In grey levels, at the pixel that changes most.
 _MIN_EMBEDDING_DEVIATION = 1e-5
+
+
+def check_frames(frames: Frames, recipe: Recipe, clip_names: Sequence[str]) -> None:
+    if recipe.is_remote:
+        check_crops(frames, ", ".join(clip_names))
+    elif isinstance(frames, DatasetFrames):
+        check_dataset(frames)
+    elif recipe.method != "simulated":
+        check_moving_eyes(frames, clip_names)
 
 
 def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str]) -> None:
@@ -41,6 +53,15 @@ def check_dataset(frames: DatasetFrames) -> None:
     """One sample of the whole stands for a dataset, whose clips are too many to look at."""
     if problem := _problem(Model(), frames[spread_rows(len(frames), _SAMPLE_FRAMES)]):
         raise TrainingError(f"{frames.split.root}: {problem}")
+
+
+def check_crops(frames: Frames, name: str) -> None:
+    """The built-in model knows infrared close-ups, so it is no judge of eye crops. They must only be lit and differ."""
+    images = frames[spread_rows(len(frames), _SAMPLE_FRAMES)]["image"]
+    if np.mean([not is_blank(image) for image in images]) < _MIN_SEEN_SHARE:
+        raise TrainingError(f"{name}: no usable eye was seen. The crops are blank.")
+    if images.std(axis=0).max() < _MIN_CROP_DEVIATION:
+        raise TrainingError(f"{name}: no moving eye was seen. Record again, and look all around.")
 
 
 def _problem(starter: Model, rows: np.ndarray) -> str | None:

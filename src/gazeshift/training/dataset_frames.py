@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gazeshift.datasets.split import Split, in_parallel, spread_rows
+from gazeshift.datasets.split import Split, in_parallel
 from gazeshift.errors import RecordingError
 from gazeshift.sources.framing import View, prepare
 from gazeshift.training.forked import shared_zeros
@@ -36,12 +36,12 @@ class DatasetFrames:
         """Cache everything if it fits. If not, a small network gets an even sample, unless it counts epochs."""
         room = 0.9 * cache.cap_bytes / row_type(recipe.input_wh).itemsize
         if decoding_s is not None:
-            room = min(room, decoding_s * DECODED_PX_PER_S / np.prod(split.size_wh))
+            room = min(room, decoding_s * DECODED_PX_PER_S / split.decoded_px)
         if len(split) * split.eyes > room:
             if recipe.epochs or np.prod(recipe.input_wh) > _SMALL_INPUT_PX:
                 log.info("The images do not fit the cache, so they are read as they are needed.")
                 return cls(split, view, recipe.input_wh)
-            split = split[spread_rows(len(split), max(int(room / split.eyes), 2))]
+            split = split.thinned(max(int(room / split.eyes), 2))
             log.info("Using an even sample of the images. --epochs uses them all.")
         frames = cls(split, view, recipe.input_wh)
         frames._fill(cache)

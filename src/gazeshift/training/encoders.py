@@ -11,27 +11,43 @@ from torch import Tensor, nn
 
 from gazeshift.errors import SettingsError
 from gazeshift.networks.autoencoders import SplitEncoder, VectorDecoder
+from gazeshift.networks.densenet import dense_vector_decoder
 from gazeshift.networks.mobilenet import FlatEncoder
-from gazeshift.networks.redirectors import AttentionRedirector, ConcatenatingRedirector
+from gazeshift.networks.redirectors import AttentionRedirector, ConcatenatingRedirector, RemoteRedirector
 from gazeshift.training.recipe import Recipe
+
+_REMOTE_HIDDEN = 1280  # MobileNetV2's last width. It gives the remote encoder the paper's 1M parameters.
 
 
 def flat_encoder(recipe: Recipe, size: int) -> nn.Module:
-    if recipe.encoder is None:
-        return FlatEncoder(recipe.input_wh, recipe.gaze_channels, recipe.gaze_repeats, size)
-    return OwnEncoder(recipe.encoder, recipe.input_wh, size)
+    if recipe.encoder is not None:
+        return OwnEncoder(recipe.encoder, recipe.input_wh, size)
+    if recipe.backbone == "resnet18":
+        from gazeshift.networks.resnet import ResNetEncoder
+
+        return ResNetEncoder(size)
+    hidden = _REMOTE_HIDDEN * recipe.is_remote
+    return FlatEncoder(recipe.input_wh, recipe.gaze_channels, recipe.gaze_repeats, size, hidden)
 
 
 def flat_redirector(recipe: Recipe) -> nn.Module:
+    if recipe.is_remote:
+        from gazeshift.networks.resnet import ResNetAppearance
+
+        appearance = ResNetAppearance(recipe.token_size)
+        return RemoteRedirector(appearance, recipe.input_wh, recipe.token_size, recipe.embedding_size)
     kind = AttentionRedirector if recipe.method == "attention" else ConcatenatingRedirector
     channels, repeats = recipe.appearance_channels, recipe.appearance_repeats
     return kind(recipe.input_wh, channels, repeats, recipe.token_size, recipe.embedding_size)
 
 
-def autoencoder(recipe: Recipe) -> tuple[SplitEncoder, VectorDecoder]:
+def autoencoder(recipe: Recipe) -> tuple[SplitEncoder, nn.Module]:
     size = recipe.embedding_size
-    encoded, decoded = (2 * size, size) if recipe.method == "vae" else (size + recipe.token_size,) * 2
+    sizes = {"vae": (2 * size, size), "autoencoder": (size, size)}
+    encoded, decoded = sizes.get(recipe.method, (size + recipe.token_size,) * 2)
     encoder = SplitEncoder(flat_encoder(recipe, encoded), size)
+    if recipe.is_remote:
+        return encoder, dense_vector_decoder(recipe.input_wh, decoded)
     return encoder, VectorDecoder(recipe.input_wh, recipe.appearance_channels, decoded)
 
 

@@ -4,17 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
+from gazeshift.datasets.crops import Crops
 from gazeshift.datasets.opening import open_split
 from gazeshift.datasets.split import Split
-from gazeshift.errors import TableError
+from gazeshift.errors import SettingsError, TableError
 from gazeshift.sources.table import column_name, read_table
 from gazeshift.training.frame_cache import digest
 from gazeshift.training.recipe import Recipe
 
 
-def training_split(root: Path, recipe: Recipe) -> tuple[Split, str]:
+def training_split(root: Path, recipe: Recipe, leave_out: str | None = None) -> tuple[Split, str]:
     """Return the rows that the recipe can learn from, and a digest of them and of their labels."""
     split = open_split(root, held_out=False, labelled=recipe.method == "supervised")
+    if leave_out is not None:
+        if not isinstance(split, Crops):
+            raise SettingsError(f"{root} has its own held-out people. --leave-out is for datasets of eye crops.")
+        split = split.without(leave_out)
     labels = split.angles_deg
     if recipe.method == "features":
         labels = feature_labels(split, recipe)

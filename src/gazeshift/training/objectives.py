@@ -16,7 +16,7 @@ from gazeshift.training.encoders import flat_encoder, flat_redirector
 from gazeshift.training.forked import shared_zeros
 from gazeshift.training.guides import Guide
 from gazeshift.training.learner import Batch, Drawn, Learner
-from gazeshift.training.pairs import PairSampler
+from gazeshift.training.pairs import Pairs, pairs_for
 from gazeshift.training.recipe import Recipe
 
 _ANY_RIG = Motion(shift=0.1, roll_deg=8, log_zoom=0.18, flip=True)
@@ -34,9 +34,15 @@ def encoder_inputs(batch: Batch) -> tuple[Tensor, Tensor]:
     return batch["images"][:, None].float(), batch["scales"]
 
 
+def undoing(moves: np.ndarray) -> np.ndarray:
+    """Invert (B, 2, 3) affine matrices."""
+    undo = np.linalg.inv(moves[..., :2])
+    return np.dstack([undo, -undo @ moves[..., 2:]])
+
+
 class Objective(Learner):
     encoder: nn.Module
-    pairs: PairSampler
+    pairs: Pairs
 
     def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__()
@@ -59,8 +65,11 @@ class Objective(Learner):
         focus = attention if attends else darkening_focus(sources, targets)
         return focused_loss(redirected, targets, focus, self.recipe.gamma)
 
-    def pair_sampler(self) -> PairSampler:
-        return PairSampler(np.array(self.frames["clip"]), np.array(self.frames["time_s"]), self.recipe.pair_window_s)
+    def pair_sampler(self) -> Pairs:
+        return pairs_for(self.frames, self.recipe)
+
+    def finish(self) -> None:
+        """Settle whatever is fitted once, after the last step."""
 
 
 class AttentionObjective(Objective):
@@ -92,9 +101,7 @@ class SimulatedObjective(Objective):
     def views(self, rows: np.ndarray, motion: Motion, rng: np.random.Generator) -> Drawn:
         """Return moved and degraded views of labelled frames, with each move and its inverse."""
         views, moves = moved_views(rows["image"], even_scale(rows["aspect"]), motion, rng)
-        undo = np.linalg.inv(moves[..., :2])
-        undoing = np.dstack([undo, -undo @ moves[..., 2:]])
-        return pictures(rows) | {"images": views, "labels": rows["labels"], "moves": moves, "undoing": undoing}
+        return pictures(rows) | {"images": views, "labels": rows["labels"], "moves": moves, "undoing": undoing(moves)}
 
     def look(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return each view's loss, and its keypoints with the move undone."""

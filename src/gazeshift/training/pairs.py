@@ -1,6 +1,22 @@
-"""Pairs of frames of one eye in one recording, so that gaze is what differs between them."""
+"""Pairs of frames, chosen so that gaze is what differs between them."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
+
+from gazeshift.datasets.crops import Crops
+from gazeshift.datasets.split import numbered
+from gazeshift.errors import SettingsError
+from gazeshift.training.dataset_frames import DatasetFrames, Frames
+from gazeshift.training.recipe import Recipe
+
+_POSE_CELL_DEG = 7.5  # Keeps Columbia's five poses apart.
+
+
+class Pairs(Protocol):
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return 2 * count frame numbers. The partner of each lies `count` places on, wrapping around."""
 
 
 class PairSampler:
@@ -12,7 +28,55 @@ class PairSampler:
         self._end = np.searchsorted(clock_s, clock_s + window_s, side="right")
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return 2 * count row numbers. The partner of each lies `count` places on, wrapping around."""
         one = rng.integers(len(self._order), size=count)
         other = rng.integers(self._first[one], self._end[one])
         return self._order[np.r_[one, other]]
+
+
+class ListedPairs:
+    def __init__(self, pairs: np.ndarray) -> None:
+        self._pairs = pairs
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._pairs[rng.integers(len(self._pairs), size=count)].T.ravel()
+
+
+class MixedPairs:
+    """Each pair comes from one of the samplers, at random."""
+
+    def __init__(self, samplers: Sequence[Pairs]) -> None:
+        self._samplers = samplers
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        shares = np.bincount(rng.integers(len(self._samplers), size=count), minlength=len(self._samplers))
+        drawn = [sampler.draw(share, rng) for sampler, share in zip(self._samplers, shares.tolist(), strict=True)]
+        return np.hstack([numbers.reshape(2, -1) for numbers in drawn]).ravel()
+
+
+def pairs_for(frames: Frames, recipe: Recipe, *, with_eyes: bool = True) -> Pairs:
+    """Return the recipe's kinds of pair. By default they are the paper's: the closest of one eye, and both eyes."""
+    clips, crops = np.array(frames["clip"]), crops_of(frames)
+
+    def within(groups: np.ndarray) -> Pairs:
+        return PairSampler(groups, np.zeros(len(groups)), 1)
+
+    makers: dict[str, Callable[[], Pairs]] = {}
+    if crops is None or crops.has_times:
+        makers["time"] = lambda: PairSampler(clips, np.array(frames["time_s"]), recipe.pair_window_s)
+    if crops is not None and np.isfinite(crops.poses_deg).all():
+        makers["head-pose"] = lambda: within(numbered(clips, *(crops.poses_deg / _POSE_CELL_DEG).round().T))
+    makers["person"] = lambda: within(clips if crops is None else numbered(crops.people))
+    makers["any"] = lambda: within(0 * clips)
+    if crops is not None and len(eyes := crops.other_eyes()):
+        makers["eyes"] = lambda: ListedPairs(eyes)
+
+    kinds = recipe.pairs or (next(iter(makers)), *["eyes"] * ("eyes" in makers))
+    if absent := [kind for kind in kinds if kind not in makers]:
+        raise SettingsError(f"These images cannot be paired by {absent[0]}. Set pairs to some of: {', '.join(makers)}.")
+    samplers = [makers[kind]() for kind in kinds if with_eyes or kind != "eyes"]
+    samplers = samplers or [next(iter(makers.values()))()]
+    return samplers[0] if len(samplers) == 1 else MixedPairs(samplers)
+
+
+def crops_of(frames: Frames) -> Crops | None:
+    return frames.split if isinstance(frames, DatasetFrames) and isinstance(frames.split, Crops) else None

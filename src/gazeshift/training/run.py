@@ -10,7 +10,7 @@ import torch
 
 from gazeshift.storage.atomic import write_whole
 from gazeshift.storage.model import CHECKPOINT_FILE, ENCODER_FILE, Model, ModelSettings
-from gazeshift.training import baselines
+from gazeshift.training import baselines, remote_objectives
 from gazeshift.training.checkpoint import RunState
 from gazeshift.training.checks import check_not_collapsed
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
@@ -19,6 +19,7 @@ from gazeshift.training.guides import darkness_guide, model_guide
 from gazeshift.training.learner import Plan
 from gazeshift.training.loop import fit
 from gazeshift.training.objectives import AttentionObjective, KeypointObjective, Objective, SimulatedObjective
+from gazeshift.training.pretrained import load_pretrained
 from gazeshift.training.recipe import Recipe
 from gazeshift.training.team import Team
 from gazeshift.training.weights import encoder_graph, save_weights, start_from
@@ -35,13 +36,20 @@ _OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "supervised": baselines.SupervisedObjective,
     "features": baselines.FeatureObjective,
     "simulated": SimulatedObjective,
+    "alignment": remote_objectives.AlignmentObjective,
+    "autoencoder": remote_objectives.AutoencoderObjective,
+    "frozen": remote_objectives.FrozenObjective,
 }
 
 
 def build_objective(recipe: Recipe, frames: Frames, init: Model | None, cache: FrameCache, seed: int) -> Objective:
     torch.manual_seed(seed)
     objective: Objective
-    if recipe.method != "keypoints":
+    if recipe.extra == "baselines":
+        from gazeshift.training.contrastive import ByolObjective, SimclrObjective
+
+        objective = (SimclrObjective if recipe.method == "simclr" else ByolObjective)(recipe, frames)
+    elif recipe.method != "keypoints":
         objective = _OBJECTIVES[recipe.method](recipe, frames)
     elif init is not None and init.settings.reads_state:
         stills = cache.simulated(recipe.simulated_people, recipe.input_wh)
@@ -50,6 +58,10 @@ def build_objective(recipe: Recipe, frames: Frames, init: Model | None, cache: F
         objective = KeypointObjective(recipe, frames, darkness_guide(frames), None)
     if init is not None:
         start_from(objective, init.folder)
+    elif recipe.pretrained is not None:
+        for name, module in objective.named_modules():
+            if name.endswith(".resnet"):
+                load_pretrained(module, recipe.pretrained)
     return objective
 
 
@@ -69,13 +81,14 @@ def train_model(
     available_s = None if deadline_s is None else max(deadline_s - time.monotonic() - _EXPORT_S, 1)
     steps = recipe.steps or round((recipe.epochs or 0) * len(objective.frames) / (recipe.batch_size * team.size))
     plan = Plan(recipe.learning_rate, recipe.weight_decay, recipe.gradient_clip, steps, available_s)
-    state = fit(objective, plan, team, facts["seed"], out)
+    state = RunState() if recipe.method == "frozen" else fit(objective, plan, team, facts["seed"], out)
     if team.leads:
         _finish(objective, settings, out, facts | {"device": device.type, "processes": team.size}, state)
     team.wait()
 
 
 def _finish(objective: Objective, settings: ModelSettings, out: Path, facts: dict, state: RunState) -> None:
+    objective.finish()
     check_not_collapsed(objective)
     save_weights(objective, out)
     write_whole(
