@@ -2,26 +2,31 @@
 
 from array import array
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
 from gazeshift.errors import RecordingError
+from gazeshift.sources.greying import Greyer
 from gazeshift.sources.stream import LIVE_START_TAG, StreamFacts, frame_period_s, steady_times
 
 _EXACTLY_SEEKABLE = {"avi", "matroska", "mp4"}
 _SEEK_WORTH_FRAMES = 60
+_THREAD_WORTH_FRAMES = 256
+_AHEAD_PIXELS = 8_000_000
+_AHEAD_FRAMES = 48
 
 
 class VideoStream:
     def __init__(self, path: Path, fps: float | None = None, *, colour: bool = False) -> None:
         self._path, self._colour = path, colour  # With `colour`, images are 8-bit RGB.
-        self._reformatter = VideoReformatter()
+        self._reformatter, self._grey = VideoReformatter(), Greyer()
         self._key_frames = np.zeros(1, int)  # Where decoding can begin.
         if path.stat().st_size == 0:
             raise RecordingError(f"{path} is empty. Record or copy it again.")
@@ -111,18 +116,6 @@ class VideoStream:
                     number = int(self._stamps.searchsorted(frame.pts)) if stamped else number + 1  # type: ignore
                     yield number, frame
 
-    def _grey(self, frame: av.VideoFrame) -> np.ndarray:
-        image: np.ndarray
-        if frame.format.components[0].bits > 8:
-            image = self._reformatter.reformat(frame, format="gray16le", threads=1).to_ndarray()
-        elif frame.format.name == "gray":
-            image = frame.to_ndarray()
-        else:
-            # Through BGR the levels equal OpenCV's, so an exported graph fed by OpenCV gives the same gaze.
-            colour = self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()
-            image = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)
-        return image
-
     def _upright(self, frame: av.VideoFrame) -> np.ndarray:
         if self._colour:
             image = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
@@ -132,6 +125,18 @@ class VideoStream:
         return np.rot90(image, quarter_turns) if quarter_turns else image
 
     def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+        frames = self._frames(wanted)
+        if len(wanted) > _THREAD_WORTH_FRAMES:
+            width, height = self.facts.size_wh
+            frames = _ahead(frames, min(_AHEAD_PIXELS // (width * height) + 1, _AHEAD_FRAMES))
+        for frame in frames:
+            try:
+                image = None if frame is None else self._upright(frame)
+            except av.FFmpegError as error:
+                raise RecordingError(f"{self._path} has a frame that cannot be read ({error.strerror}).") from error
+            yield image if image is not None and image.shape[1::-1] == self.facts.size_wh else None
+
+    def _frames(self, wanted: np.ndarray) -> Iterator[av.VideoFrame | None]:
         decoded = self._decode()
         number, frame = -1, None
         try:
@@ -142,7 +147,18 @@ class VideoStream:
                         decoded = self._decode(key_frame)
                 while number < target:
                     number, frame = next(decoded, (len(self.facts.times_s), None))
-                image = self._upright(frame) if number == target and frame is not None else None
-                yield image if image is not None and image.shape[1::-1] == self.facts.size_wh else None
+                yield frame if number == target else None
         except av.FFmpegError as error:
             raise RecordingError(f"{self._path} cannot be read past frame {number} ({error.strerror}).") from error
+
+
+def _ahead(frames: Iterator[av.VideoFrame | None], count: int) -> Iterator[av.VideoFrame | None]:
+    """Decode on a thread that does nothing else, up to two batches of `count` frames before they are needed."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = [pool.submit(list, islice(frames, count)) for _ in range(2)]
+        while batch := pending.pop(0).result():
+            pending.append(pool.submit(list, islice(frames, count)))
+            yield from batch
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # The collector may call this from that very thread.
