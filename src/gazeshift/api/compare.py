@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gazeshift.api.benchmark import Bench, FileName, spread_over
-from gazeshift.api.train import require_training_extra, train
+from gazeshift.api.bench import Bench, FileName, spread_over
+from gazeshift.api.folds import TUNED, check_folds, check_unseen, has_folds, train_folds
+from gazeshift.api.train import require_libraries, require_training_extra, train
 from gazeshift.datasets.opening import check_dataset_root
 from gazeshift.errors import SettingsError
 from gazeshift.study.benchmark_tables import Result
@@ -25,6 +27,15 @@ TABLES = {
     "table4": ("cross-encoder", "paper"),
     "table5": ("ablation-1", "ablation-2", "ablation-3", "paper"),
     "table6": ("gamma-0.5", "paper", "gamma-2", "gamma-4"),
+    "table7": ("remote-supervised", "remote-cross-encoder", "remote", "remote-resnet18"),
+    "table8": (
+        "remote-imagenet",
+        "remote-autoencoder",
+        "remote-simclr",
+        "remote-byol",
+        "remote-cross-encoder",
+        "remote",
+    ),
 }
 
 
@@ -34,6 +45,7 @@ def compare(
     out: FileName,
     *,
     test: FileName | None = None,
+    fine_tune: bool = False,
     seeds: int = 1,
     minutes: float | None = None,
     steps: int | None = None,
@@ -48,41 +60,52 @@ def compare(
 
     A recipe may also be one of the paper's tables, such as "table5" or "table5-small". Finished models are reused and
     stopped ones resumed. `test` is another dataset to score on. The report is written to `out`/report.html.
+    Eye crops of several people, with no `test`, train one model for each held-out person. With a `test`, `fine_tune`
+    (which "table8" implies) also adapts each model to that dataset, once for each held-out person.
     """
     require_training_extra()
     if seeds < 1:
         raise SettingsError(f"--seeds must be at least 1, got {seeds}.")
-    named = _by_name([recipes] if isinstance(recipes, str | PathLike) else recipes)
+    recipes = [recipes] if isinstance(recipes, str | PathLike) else recipes
+    named = _by_name(recipes)
     # A mistake in the last recipe, or in its labels, must not come to light after days of training.
     plans = [load_recipe(recipe).with_length(minutes, steps, epochs) for recipe in named.values()]
     check_dataset_root(dataset)
     for name, plan in zip(named, plans, strict=True):
         if plan.method == "simulated":
             raise SettingsError(f"The recipe {name} takes no dataset. Score its model with `gazeshift benchmark`.")
+        require_libraries(plan)
         if plan.needs_labels:
             training_split(Path(dataset), plan)
     bench = Bench(test or dataset, Path(out) / "report.html", k, splits, seed=0)
+    is_own_test = bench.is_remote and Path(test or dataset).samefile(dataset)
+    if is_own_test and not has_folds(bench.split) and any(plan.needs_labels for plan in plans):
+        raise SettingsError(
+            f"{dataset} has one person, so a supervised recipe would learn the test labels. Give --test."
+        )
+    if fine_tune and is_own_test:
+        raise SettingsError("--fine-tune adapts models to another dataset. Give that as --test.")
+    if fine_tune := fine_tune or ("table8" in recipes and not is_own_test):
+        check_folds(bench.split)
 
-    methods, recipe_of = [], {}
+    methods, folded, recipe_of = [], [], {}
     for seed in range(seeds):
-        for name, recipe in named.items():
+        for name, plan in zip(named, plans, strict=True):
             log.info("%s, seed %d", name, seed)
-            folder = train(
-                dataset,
-                Path(out) / f"{name}-seed{seed}",
-                recipe=recipe,
-                minutes=minutes,
-                steps=steps,
-                epochs=epochs,
-                init="none",
-                seed=seed,
-                device=device,
-                cache_dir=cache_dir,
-                cache_gb=cache_gb,
-            )
+            folder = Path(out) / f"{name}-seed{seed}"
+            options: dict[str, Any] = {"recipe": plan, "seed": seed, "device": device}
+            options |= {"cache_dir": cache_dir, "cache_gb": cache_gb}
+            recipe_of |= {folder.name: name, folder.name + TUNED: name + TUNED}
+            if is_own_test and has_folds(bench.split) and plan.method != "frozen":
+                folded.append(train_folds(bench.split, folder.name, folder, init="none", **options))
+                continue
+            train(dataset, folder, init="none", **options)
             methods.append(replace(open_model(folder, bench.split), name=folder.name))
-            recipe_of[folder.name] = name
-    return bench.publish(_over_seeds(bench.score(methods), recipe_of))
+            if fine_tune and plan.is_self_supervised:
+                check_unseen(folder, bench.split)
+                tuned = folder.with_name(f"{folder.name}-tuned")
+                folded.append(train_folds(bench.split, folder.name + TUNED, tuned, init=folder, **options))
+    return bench.publish(_over_seeds(bench.score(methods, folded), recipe_of))
 
 
 def _by_name(recipes: Sequence[FileName]) -> dict[str, str]:

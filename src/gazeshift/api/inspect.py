@@ -9,8 +9,10 @@ import numpy as np
 
 from gazeshift.api.inputs import open_for_model
 from gazeshift.api.targets import targets_of
-from gazeshift.api.train import require_training_extra
-from gazeshift.datasets.opening import is_dataset, open_split
+from gazeshift.api.train import require_libraries, require_training_extra
+from gazeshift.datasets.crops import Crops
+from gazeshift.datasets.opening import dataset_among, open_split
+from gazeshift.datasets.patches import array_names
 from gazeshift.datasets.split import Split, spread_rows
 from gazeshift.errors import SettingsError
 from gazeshift.sources.framing import prepare
@@ -20,6 +22,7 @@ from gazeshift.storage.atomic import check_output, write_whole
 from gazeshift.storage.model import Model
 from gazeshift.study.inspection import Inspection, Sample
 from gazeshift.study.report import SIGNATURE
+from gazeshift.training.recipe import Recipe
 
 _FRAMES = 400
 _PEOPLE = 10
@@ -44,15 +47,18 @@ def inspect(
         Model(None if str(model) == "starter" and not Path(model).exists() else model),
         as_sources(recordings),
     )
-    has_dataset = any(map(is_dataset, sources))
-    if not sources or (has_dataset and len(sources) > 1):
+    has_dataset = dataset_among(sources, needs_gaze=True) is not None
+    if not sources:
         raise SettingsError("Give recordings, or one dataset.")
+    if has_dataset and targets is not None and array_names(Path(str(sources[0]))):
+        has_dataset = False  # The table takes the place of the arrays' own labels.
     if targets is not None and (has_dataset or len(sources) > 1):
         raise SettingsError("--targets labels a single recording. A dataset brings its own labels.")
     check_output(Path(report), "report", SIGNATURE)
     names = [
         Path(s).resolve().name if isinstance(s, str | PathLike) else f"array {n}" for n, s in enumerate(sources, 1)
     ]
+    require_libraries(Recipe(**encoder.settings.recipe))
     picked: list[Picked] = []
     labels_deg = None
     if has_dataset:
@@ -80,7 +86,11 @@ def _from_dataset(split: Split, model: Model) -> Iterator[Picked]:
     aspect = np.divide(*view.size_wh(split.size_wh))
     for person in people:
         # One wearing, so that gaze is all that differs between a person's frames.
-        rows = np.flatnonzero(split.wearings == split.wearings[np.argmax(split.people == person)])
+        wearings = split.wearings[split.people == person]
+        # A day of eye crops may hold only a few.
+        rows = np.flatnonzero(
+            split.wearings == (np.bincount(wearings).argmax() if isinstance(split, Crops) else wearings[0])
+        )
         for row in rows[spread_rows(len(rows), _FRAMES // len(people))]:
             if (image := split.image(row, 0)) is not None:
                 yield prepare(image, view, model.settings.input_wh), aspect, person, split.angles_deg[row]

@@ -122,7 +122,7 @@ def train(
     }
     # `benchmark` flags test people whom a model has seen, in this run or in one that it started from.
     seen = (start and start.settings.training) or {}
-    if people := {*seen.get("people", []), *(split.person_keys() if split else [])}:
+    if people := {*seen.get("people", []), *(split.person_keys() if split and plan.method != "frozen" else [])}:
         facts["people"] = sorted(people)
     if split:
         facts["dataset"] = f"{split.root.resolve().name} ({split.layout})"

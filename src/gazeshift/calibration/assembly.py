@@ -10,7 +10,7 @@ from gazeshift.calibration.stabiliser import steadied
 from gazeshift.geometry import even_scale
 from gazeshift.sources.framing import Framing, View, halved_sizes
 from gazeshift.storage.graph_builder import Array, Graph, halved, ramp
-from gazeshift.storage.model import STATE, Model, shows_pupil, state_column
+from gazeshift.storage.model import OPEN_AGAIN, STATE, Model, shows_pupil, state_column
 from gazeshift.storage.profile import (
     EYE_VALUES,
     GAZE_VALUES,
@@ -75,9 +75,18 @@ def _eye_values(
     scale = graph.constant([even_scale(view_wh[0] / view_wh[1])])
     points, states = graph.include(reader.graph, image=reader_image, scale=scale)
     pupil_seen = (shows_pupil(states) & (brightness > 0)).astype(np.float32)
+    openness = state_column(states, "openness")
 
     if calibration is None:
         gaze_deg, valid, confidence, match = (brightness @ np.zeros((1, width)) for width in (2, 1, 1, 1))
+    elif calibration.stabiliser is None:  # An eye crop: only blinks are read, and only if calibration saw its lids.
+        gaze_deg, remoteness = calibration.fit.mapping.predict(graph.include(model.graph, image=image, scale=scale)[0])
+        gaze_deg = (gaze_deg + graph.constant(np.zeros(2), name=f"{eye}/offset_deg")).clip(-90, 90)
+        match = 0 * brightness + 1
+        openness = openness if calibration.tells_blinks else match
+        valid, pupil_seen = ((openness > OPEN_AGAIN) & (brightness > 0)).astype(np.float32), 0 * brightness
+        variance = remoteness * _FAR_ERROR_DEG**2 + calibration.fit.error_deg**2
+        confidence = valid / (1 + variance / _HALF_CONFIDENCE_DEG**2)
     else:
         embeddings = points if model.settings.reads_state else graph.include(model.graph, image=image, scale=scale)[0]
         start_pose = graph.constant(np.zeros(6), name=f"{eye}/start_pose")
@@ -98,7 +107,7 @@ def _eye_values(
         "gaze_deg": gaze_deg,
         "valid": valid,
         "confidence": confidence,
-        "openness": state_column(states, "openness"),
+        "openness": openness,
         "pupil_diameter_px": diameter_px * (state_column(states, "pupil_visible") > _MEASURABLE).astype(np.float32),
         "pupil_seen": pupil_seen,
         "pupil": points[..., :2],

@@ -12,24 +12,26 @@ from gazeshift.errors import CalibrationError
 from gazeshift.geometry import angle_between, even_scale
 from gazeshift.sources.framing import View, prepare
 from gazeshift.sources.targets import Targets
-from gazeshift.storage.model import Model, shows_pupil, state_column
+from gazeshift.storage.model import OPEN_AGAIN, Model, shows_pupil, state_column
 
 _MIN_USABLE_SHARE = 0.2  # Of a target's frames.
 _LISTED_TARGETS = 20
 _GOOD_ENOUGH_DEG = 0.5
 _CLEAR_WIN = 0.8
 _SURELY_FOLLOWS_DEG = 2.0
+_MIN_OPEN_CROPS = 0.9
 
 
 @dataclass(frozen=True)
 class EyeCalibration:
     reader: Model  # The model's `state_reader`, as tracking runs it.
     fit: EyeFit
-    stabiliser: Stabiliser
+    stabiliser: Stabiliser | None  # None for an eye crop, which has no headset to slip.
     pupil_ahead: np.ndarray  # Where the pupil is for gaze (0, 0).
     degrees_per_iris: float  # How far gaze turns when the pupil moves by one iris diameter.
     usual_match: float
     unseen_targets: list[str]
+    tells_blinks: bool = True
 
 
 class _Attempt(NamedTuple):
@@ -48,6 +50,13 @@ def calibrate_eye(
     reader = Quantised(reader, reader_images, aspect)
     points, states = reader.encode(reader_images, aspect)
     embeddings = points if model.settings.reads_state else model.encode(images, aspect)[0]
+    if model.settings.is_remote:
+        # The reader knows infrared close-ups. In a crop it often misses the pupil, and in some it misses the lids too.
+        is_open = state_column(states, "openness")[:, 0] > OPEN_AGAIN
+        tells_blinks = bool(is_open.mean() >= _MIN_OPEN_CROPS)
+        usable, unseen = _usable_rows(is_open | (not tells_blinks), targets, subject)
+        fit = fit_eye(embeddings[usable].astype(float), targets[usable], None, linear_only=linear_only, is_remote=True)
+        return EyeCalibration(reader, fit, None, np.zeros(2), 0.0, 1.0, unseen, tells_blinks)
     usable, unseen_targets = _usable_rows(shows_pupil(states)[:, 0], targets, subject)
     reader_images, embeddings, pupils, targets = (
         reader_images[usable],

@@ -47,13 +47,18 @@ def check_coverage(targets: Targets, subject: str) -> None:
 
 
 def fit_eye(
-    embeddings: np.ndarray, targets: Targets, pupil_scale: np.ndarray | None, *, linear_only: bool = False
+    embeddings: np.ndarray,
+    targets: Targets,
+    pupil_scale: np.ndarray | None,
+    *,
+    linear_only: bool = False,
+    is_remote: bool = False,
 ) -> EyeFit:
     """Fit (N, D) embeddings of open eyes. `pupil_scale` is the `even_scale` if they begin with the pupil."""
 
     def regress(samples: Samples, start: Eyeball | None = None) -> Regression:
         if pupil_scale is None or linear_only:
-            return Regression(samples, None, linear_only=linear_only)
+            return Regression(samples, None, linear_only=linear_only, is_remote=is_remote)
         return Regression(samples, fit_eyeball(samples.embeddings[:, :2], samples.angles_deg, pupil_scale, start))
 
     def pool(bins: list[np.ndarray], angles_deg: np.ndarray, average: Callable = np.mean) -> Samples:

@@ -12,6 +12,7 @@ from gazeshift.storage.graph_builder import Array, Value
 _BEND_WIDTH_DEG = 24.0
 _SAMPLE_NOISE_DEG = 0.3
 _TARGET_NOISE_DEG = 0.3  # Shared by the samples of one target, since a wearer misses it by a steady amount.
+_REMOTE_NOISE_DEG = 3.0  # Its place for an ordinary camera, where the head and the light change between targets.
 _FREE_DEG = 100.0
 _TABLE_SIDE = 128
 
@@ -74,7 +75,9 @@ def _squared_distances(places: Array, anchors: np.ndarray) -> Array:
 class Regression:
     """Every candidate strength and curvature for one set of samples, judged by leaving out whole targets."""
 
-    def __init__(self, samples: Samples, eyeball: Eyeball | None, *, linear_only: bool = False) -> None:
+    def __init__(
+        self, samples: Samples, eyeball: Eyeball | None, *, linear_only: bool = False, is_remote: bool = False
+    ) -> None:
         self.samples, self.eyeball = samples, eyeball
         self._mean = samples.embeddings.mean(axis=0)
         self._spread = float(np.sqrt(np.square(samples.embeddings - self._mean).sum(axis=1).mean())) + 1e-9
@@ -96,7 +99,8 @@ class Regression:
 
         bends = np.exp(-_squared_distances(self._anchors, self._anchors))
         same_target = samples.groups[:, None] == samples.groups
-        noise = _SAMPLE_NOISE_DEG**2 * np.eye(count) + _TARGET_NOISE_DEG**2 * same_target
+        target_noise_deg = _REMOTE_NOISE_DEG if is_remote else _TARGET_NOISE_DEG
+        noise = _SAMPLE_NOISE_DEG**2 * np.eye(count) + target_noise_deg**2 * same_target
         self._kernels = [s**2 * self._centred @ self._centred.T + b**2 * bends + noise for s, b in self._strengths]
         # Leaving a target out refits the base too; to first order that is one more term of the kernel.
         self._inverses = np.linalg.inv([np.kron(k, np.eye(2)) + refitting @ refitting.T for k in self._kernels])

@@ -10,11 +10,16 @@ import gazeshift
 from gazeshift.cli.options import CacheOption, Fps
 from gazeshift.cli.train import CacheSize, Device
 
-Dataset = Annotated[Path, Argument(metavar="DATASET", help="The folder of VRGaze, OpenEDS2020 or NVGaze.")]
+Dataset = Annotated[
+    Path, Argument(metavar="DATASET", help="VRGaze, OpenEDS2020, NVGaze, MPIIGaze, Columbia Gaze, or an .npz of crops.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
-Sizes = Annotated[list[int] | None, Option(help="Calibration fixations for each person. By default 17 to 60.")]
+Sizes = Annotated[list[int] | None, Option(help="Calibration fixations. By default 17 to 60, or 100 eye crops.")]
 Splits = Annotated[int, Option(help="How many different calibrations to draw for each K.")]
+Minutes = Annotated[float | None, Option(help="A budget for each training.")]
+Steps = Annotated[int | None, Option(help="Train each for this many steps.")]
+Epochs = Annotated[float | None, Option(help="Train each for this many passes over the frames.")]
 
 
 def _print_results(results: list[dict[str, Any]], as_json: bool) -> None:
@@ -36,11 +41,33 @@ def benchmark(
     splits: Splits = 10,
     seed: Annotated[int, Option(help="Chooses the splits.")] = 0,
     onnx_levels: Annotated[str, Option(metavar="0..1|-1..1|0..255", help="What an .onnx encoder expects.")] = "0..1",
+    fine_tune: Annotated[
+        Path | None, Option(metavar="DIR", help="Eye crops: also fine-tune for each fold, without labels, into DIR.")
+    ] = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    epochs: Epochs = None,
+    device: Device = "auto",
+    cache_dir: CacheOption = None,
+    cache_gb: CacheSize = 1.5,
 ) -> None:
     """Score encoders on a dataset's held-out people."""
     models = [*(model or []), *(more_models or [])]
     results = gazeshift.benchmark(
-        dataset, models, report=report, k=k or (), splits=splits, seed=seed, onnx_levels=onnx_levels
+        dataset,
+        models,
+        report=report,
+        k=k or (),
+        splits=splits,
+        seed=seed,
+        onnx_levels=onnx_levels,
+        fine_tune=fine_tune,
+        minutes=minutes,
+        steps=steps,
+        epochs=epochs,
+        device=device,
+        cache_dir=cache_dir,
+        cache_gb=cache_gb,
     )
     _print_results(results, as_json)
 
@@ -48,14 +75,18 @@ def benchmark(
 def compare(
     dataset: Dataset,
     recipes: Annotated[
-        list[str], Argument(metavar="RECIPE...", help="Names, files, or table3 to table6. Add -small for a CPU.")
+        list[str],
+        Argument(metavar="RECIPE...", help="Names, files, or table3 to table8. Up to table6, -small suits a CPU."),
     ],
     out: Annotated[Path, Option(help="The folder for the models and report.html. Finished models are reused.")],
     test: Annotated[Path | None, Option(metavar="DATASET", help="Score on another dataset.")] = None,
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Also fine-tune on --test, for each held-out person.")
+    ] = False,
     seeds: Annotated[int, Option(help="How often to train each recipe.")] = 1,
-    minutes: Annotated[float | None, Option(help="A budget for each training.")] = None,
-    steps: Annotated[int | None, Option(help="Train each for this many steps.")] = None,
-    epochs: Annotated[float | None, Option(help="Train each for this many passes over the frames.")] = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    epochs: Epochs = None,
     as_json: AsJson = False,
     k: Sizes = None,
     splits: Splits = 10,
@@ -69,6 +100,7 @@ def compare(
         recipes,
         out,
         test=test,
+        fine_tune=fine_tune,
         seeds=seeds,
         minutes=minutes,
         steps=steps,

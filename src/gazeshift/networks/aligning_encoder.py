@@ -12,6 +12,7 @@ _MODES, _MODE_WH = 6, (20, 10)
 _AFFINE_GAIN, _MODE_GAIN = 0.1, 0.3
 _EDGE_SIGMA, _CONTRAST_SIGMA = 0.011, 0.0625  # In widths.
 _EDGE_FLOOR = 0.15  # Keeps flat skin from being blown up into noise.
+_SHAPE_WEIGHT = 0.7
 _MOST_DEVIATIONS = 2.5  # A blink's shape would otherwise pull a calibration of 100 labels its way.
 
 
@@ -113,12 +114,13 @@ class AligningEncoder(nn.Module):
 
     @torch.no_grad()
     def fit_projection(self, images: Tensor) -> None:
-        """Find the principal components of (N, 1, H, W) unlabelled images, with shape and edges weighing the same."""
+        """Find the principal components of (N, 1, H, W) unlabelled images, with shape and edges on like scales."""
         shapes, edges = map(torch.cat, zip(*(self._measure(part.float()) for part in images.split(256)), strict=True))
         self.shape_centre, self.shape_spread = shapes.median(dim=0).values, _MOST_DEVIATIONS * shapes.std(dim=0) + 1e-9
         features = self._features(shapes, edges)
         self.centre, parts = features.mean(dim=0), features.var(dim=0).split([shapes.shape[1], edges.shape[1]])
         weights = torch.cat([(part.sum() + 1e-12).rsqrt().expand(len(part)) for part in parts])
+        weights[: shapes.shape[1]] *= _SHAPE_WEIGHT
         size = self.projection.shape[1]
         components = torch.linalg.eigh((features * weights).T.double().cov()).eigenvectors[:, -size:].float()
         # A turn gives all numbers a like spread, so that a calibrator which standardises them does not lift the noise.

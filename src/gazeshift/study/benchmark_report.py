@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from gazeshift.study.benchmark_tables import Result, legend, origins, tables
@@ -26,11 +27,12 @@ def _by_person(results: Sequence[Result]) -> Figure:
     methods = list(dict.fromkeys(result["method"] for result in shown))
     figure = Figure(figsize=(10, 1.5 + 0.45 * len(methods)), layout="constrained")
     axis = figure.subplots()
-    for calibrator, shift in (("ridge", -0.15), ("default", 0.15)):
+    calibrators = list(dict.fromkeys(result["calibrator"] for result in shown))
+    for calibrator, shift in zip(calibrators, np.linspace(-0.15, 0.15, len(calibrators)), strict=True):
         own = [result for result in shown if result["calibrator"] == calibrator]
         dots = [(error, methods.index(r["method"]) + shift) for r in own for error in r["people_deg"].values()]
         axis.plot(*zip(*dots, strict=True), "o", ms=5, alpha=0.7, label=calibrator)
     axis.set_yticks(range(len(methods)), methods, parse_math=False)
     axis.set(xlabel=f"Error (°), {protocol}, K = {k}", xlim=(0, None), ylim=(len(methods) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=3)
     return figure

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gazeshift.study.protocols import LEAVE_ONE_OUT
+
 Result = dict[str, Any]  # One method, protocol, calibrator and K. docs/paper.md lists its keys.
 
 
@@ -15,7 +17,7 @@ def tables(results: Sequence[Result]) -> dict[str, list[list[str]]]:
         own = [result for result in results if result["protocol"] == protocol]
         ks = sorted({result["k"] for result in own})
         # The paper's per-person figure is the mean over K.
-        has_mean = len(ks) > 1 and protocol != "person-agnostic"
+        has_mean = len(ks) > 1 and protocol not in ("person-agnostic", LEAVE_ONE_OUT)
         rows = [["Method", "Calibrator", *(f"K = {k}" for k in ks), *["Mean"] * has_mean]]
         for key in dict.fromkeys((result["method"], result["calibrator"]) for result in own):
             line = sorted((r for r in own if (r["method"], r["calibrator"]) == key), key=lambda r: r["k"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from gazeshift.datasets.crops import Crops
 from gazeshift.datasets.split import Split, in_parallel
 from gazeshift.errors import ModelError, RecordingError, TableError
 from gazeshift.geometry import even_scale
@@ -104,8 +105,8 @@ def _table_method(path: Path, split: Split) -> Method:
     return Method(path.stem, f"A table of {len(numbers)} numbers for each image.", lambda _, file: values[row_of[file]])
 
 
-def embed_fixations(split: Split, methods: Sequence[Method]) -> tuple[list[Fixations], int]:
-    """Read each image once. Return each method's view of the fixations, and the number of damaged images."""
+def embed_fixations(split: Split, methods: Sequence[Method]) -> tuple[list[Fixations], np.ndarray, int]:
+    """Read each image once. Return each method's view of the fixations, their rows, and how many were damaged."""
     damaged: list[str] = []
 
     def embed(row: int) -> list[np.ndarray]:
@@ -133,7 +134,6 @@ def embed_fixations(split: Split, methods: Sequence[Method]) -> tuple[list[Fixat
     views = []
     for method, picks in zip(methods, chosen, strict=True):
         kept, values = map(np.array, zip(*picks, strict=True))
-        views.append(
-            Fixations(values, split.angles_deg[kept], split.people[kept], split.wearings[kept], method.pupil_scale)
-        )
-    return views, len(damaged)
+        labels = split.angles_deg[kept], split.people[kept], split.wearings[kept]
+        views.append(Fixations(values, *labels, method.pupil_scale, isinstance(split, Crops)))
+    return views, kept, len(damaged)

@@ -44,7 +44,7 @@ class Inspection:
         if len(seen):
             images = np.stack([prepare(image, View(), starter.settings.input_wh) for image in sample.images])
             pupils, states = starter.encode(images, sample.aspects)
-            seen = shows_pupil(states)[:, 0]
+            seen = shows_pupil(states)[:, 0] | model.settings.is_remote  # It is no judge of eye crops.
         if not seen.any() or np.unique(sample.eyes[seen], return_counts=True)[1].max() < _MIN_FRAMES:
             raise RecordingError(
                 f"{name} shows an open eye in fewer than {_MIN_FRAMES} frames. Give a longer close-up."

@@ -1,4 +1,4 @@
-"""The calibration protocols of the paper's section 5.1."""
+"""The calibration protocols of the paper's sections 5.1 and 5.2."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ import numpy as np
 from gazeshift.calibration.eyeball import fit_eyeball
 from gazeshift.calibration.mapping import Regression, Samples
 from gazeshift.geometry import angle_between
+from gazeshift.study.mlp import mlp_guesses_deg
 
 PER_PERSON_KS = (17, 30, 40, 50, 60)
 AGNOSTIC_KS = (100, 200)
-CALIBRATORS = ("ridge", "default")
+CROP_KS = (100,)
+LEAVE_ONE_OUT = "leave-one-person-out"
 MIN_TEST_FIXATIONS = 3
 
 
@@ -25,6 +27,7 @@ class Fixations:
     people: np.ndarray
     wearings: np.ndarray
     pupil_scale: np.ndarray | None  # The images' `even_scale`, if each eye's embedding begins with its pupil.
+    is_remote: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Trial:
 
 def nearest_to_median(embeddings: np.ndarray) -> int:
     """Choose a fixation's frame without its labels. A blink or a late saccade lies far from the median."""
-    flat = embeddings.reshape(len(embeddings), -1)
+    if len(flat := embeddings.reshape(len(embeddings), -1)) == 1:
+        return 0
     return int(np.square(flat - np.median(flat, axis=0)).sum(axis=1).argmin())
 
 
@@ -69,9 +73,35 @@ def plan_trials(
     }
 
 
+def leave_one_out_trials(people: np.ndarray, k: int, splits: int, seed: int) -> Iterator[Trial]:
+    """Test on all of one person's crops, after calibrating on K that are drawn from everyone else's."""
+    for number, person in enumerate(np.unique(people)):
+        rng, own, others = (
+            np.random.default_rng([seed, k, number]),
+            *map(np.flatnonzero, (people == person, people != person)),
+        )
+        for _ in range(splits * (len(others) >= k)):
+            yield Trial(np.sort(rng.choice(others, k, replace=False)), own)
+
+
+def plan_crop_trials(
+    people: np.ndarray, ks: Sequence[int], splits: int, seed: int
+) -> dict[tuple[str, int], list[Trial]]:
+    """Return the paper's protocol for remote cameras or, where there is only one person, that person's own."""
+    name, draw = (LEAVE_ONE_OUT, leave_one_out_trials) if len(np.unique(people)) > 1 else ("per-person", draw_trials)
+    return {(name, k): list(draw(people, k, splits, seed)) for k in ks}
+
+
+def calibrators_for(protocol: str, *, is_remote: bool) -> tuple[str, ...]:
+    return ("mlp", "ridge") if protocol == LEAVE_ONE_OUT else ("ridge", "default", *["mlp"] * is_remote)
+
+
 def trial_errors_deg(fixations: Fixations, trial: Trial, calibrator: str) -> np.ndarray:
     """`ridge` is one linear map from both eyes. `default` fits each eye as `calibrate` does, and takes their mean."""
     angles_deg, embeddings = fixations.angles_deg[trial.calibration], fixations.embeddings
+    if calibrator == "mlp":
+        known, tested = (embeddings[rows].reshape(len(rows), -1) for rows in (trial.calibration, trial.test))
+        return angle_between(mlp_guesses_deg(known.astype(float), angles_deg, tested), fixations.angles_deg[trial.test])
     is_ridge = calibrator == "ridge"
     is_one_person = len(np.unique(fixations.people[trial.calibration])) == 1  # An eyeball is one person's.
     guesses_deg = []
@@ -80,7 +110,7 @@ def trial_errors_deg(fixations: Fixations, trial: Trial, calibrator: str) -> np.
         eyeball = None
         if fixations.pupil_scale is not None and is_one_person and not is_ridge:
             eyeball = fit_eyeball(samples.embeddings[:, :2], angles_deg, fixations.pupil_scale)
-        mapping = Regression(samples, eyeball, linear_only=is_ridge).mapping()
+        mapping = Regression(samples, eyeball, linear_only=is_ridge, is_remote=fixations.is_remote).mapping()
         guesses_deg.append(mapping.predict(values[trial.test].astype(float))[0])
     return angle_between(np.mean(guesses_deg, axis=0), fixations.angles_deg[trial.test])
 

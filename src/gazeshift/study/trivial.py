@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gazeshift.datasets.crops import PATCH_WH
 from gazeshift.geometry import even_scale, from_pixels
 from gazeshift.sources.framing import View, prepare
 from gazeshift.study.encoders import Method
@@ -13,16 +14,28 @@ from gazeshift.study.encoders import Method
 _BLOB_WH = (160, 120)
 _BLOB_MARGIN_PX = 16
 _CHANNELS = (1, 8, 16, 32, 64)
-_UNTRAINED_WH = (64, 64)
+_UNTRAINED_WH, _UNTRAINED_CROP_WH = (64, 64), (64, 32)
 _UNTRAINED_SIZE = 12  # As the paper's embedding.
+_UNTRAINED = "No training: four random convolutions and a projection."
+_CONSTANT = Method("constant guess", "It sees nothing: the mean of the calibration targets.", lambda *_: np.zeros(1))
 
 
 def trivial_methods(size_wh: tuple[int, int]) -> list[Method]:
     return [
         Method("blurred pixels", "No training: the image at 40×30, blurred.", blurred_pixels),
         Method("dark blob", "No training: the centre of the darkest spot.", dark_blob, even_scale(np.divide(*size_wh))),
-        Method("untrained encoder", "No training: four random convolutions and a projection.", UntrainedEncoder()),
-        Method("constant guess", "It sees nothing: the mean of the calibration targets.", lambda *_: np.zeros(1)),
+        Method("untrained encoder", _UNTRAINED, UntrainedEncoder(_UNTRAINED_WH)),
+        _CONSTANT,
+    ]
+
+
+def trivial_crop_methods(size_wh: tuple[int, int]) -> list[Method]:
+    width, height = size_wh if np.prod(size_wh) <= 2 * np.prod(PATCH_WH) else PATCH_WH
+    pixels = f"No training: the crop's {width}×{height} grey levels."
+    return [
+        Method("raw pixels", pixels, lambda image, _: prepare(image, View(), (width, height)).ravel()),
+        Method("untrained encoder", _UNTRAINED, UntrainedEncoder(_UNTRAINED_CROP_WH)),
+        _CONSTANT,
     ]
 
 
@@ -45,14 +58,14 @@ def dark_blob(image: np.ndarray, _: str) -> np.ndarray:
 class UntrainedEncoder:
     """In NumPy, so that `benchmark` needs no PyTorch."""
 
-    def __init__(self) -> None:
-        rng = np.random.default_rng(0)
+    def __init__(self, input_wh: tuple[int, int]) -> None:
+        self._input_wh, rng = input_wh, np.random.default_rng(0)
         self._kernels = [rng.normal(0, np.sqrt(2 / (9 * a)), (a, 3, 3, b)) for a, b in pairwise(_CHANNELS)]
-        cells = np.prod(_UNTRAINED_WH) // 4 ** len(self._kernels)
+        cells = np.prod(input_wh) // 4 ** len(self._kernels)
         self._projection = rng.normal(0, 1, (cells * _CHANNELS[-1], _UNTRAINED_SIZE))
 
     def __call__(self, image: np.ndarray, _: str) -> np.ndarray:
-        features = prepare(image, View(), _UNTRAINED_WH)[..., None] / 127.5 - 1
+        features = prepare(image, View(), self._input_wh)[..., None] / 127.5 - 1
         for kernel in self._kernels:
             windows = sliding_window_view(np.pad(features, ((1, 1), (1, 1), (0, 0))), (3, 3), (0, 1))[::2, ::2]
             features = np.maximum(np.tensordot(windows, kernel, 3), 0)

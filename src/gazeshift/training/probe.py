@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from gazeshift.errors import ModelError
+from gazeshift.networks.aligning_encoder import AligningEncoder
 from gazeshift.networks.redirectors import KeypointRedirector
 from gazeshift.storage.model import WEIGHTS_FILE, Model
 from gazeshift.training.encoders import autoencoder, flat_redirector
@@ -26,6 +27,8 @@ class Probe:
             self._parts["redirector"] = KeypointRedirector(recipe.keypoints)
         elif recipe.method in ("attention", "concatenation"):
             self._parts["redirector"] = flat_redirector(recipe)
+        elif recipe.method == "alignment":
+            self._parts["encoder"] = AligningEncoder(recipe.input_wh, recipe.embedding_size)
         elif recipe.method in ("shared", "cross-encoder") and recipe.encoder is None:
             self._parts["encoder"], self._parts["decoder"] = autoencoder(recipe)
         try:
@@ -42,6 +45,8 @@ class Probe:
         return levels / 127.5 - 1
 
     def _appearance(self, images: np.ndarray) -> Tensor:
+        if isinstance(encoder := getattr(self._parts, "encoder", None), AligningEncoder):
+            return encoder.aligned(torch.tensor(images)[:, None].float())
         if "encoder" in self._parts:
             return self._parts["encoder"](torch.tensor(images)[:, None].float(), None)[1]
         return self._parts["redirector"].get_submodule("appearance")(self._levels(images)).flatten(1)
@@ -53,7 +58,9 @@ class Probe:
     def redirect(self, sources: np.ndarray, embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the sources redrawn with these gaze embeddings, and their attention maps if there are any."""
         gazes, attention = torch.tensor(embeddings).float(), None
-        if "decoder" in self._parts:
+        if isinstance(encoder := getattr(self._parts, "encoder", None), AligningEncoder):
+            drawn = encoder.redirected(torch.tensor(sources)[:, None].float(), gazes) / 127.5 - 1
+        elif "decoder" in self._parts:
             drawn = self._parts["decoder"](torch.cat([gazes, self._appearance(sources)], dim=1))
         else:
             drawn, attention = self._parts["redirector"](self._levels(sources), gazes)

@@ -146,6 +146,10 @@ class Recipe:
         return self.method in _LABELLED_METHODS
 
     @property
+    def is_self_supervised(self) -> bool:
+        return self.method not in (*_LABELLED_METHODS, "simulated", "frozen")
+
+    @property
     def encoder_file(self) -> Path | None:
         home = (self.encoder or "").rpartition(":")[0]
         return Path(home) if home.endswith(".py") else None
