@@ -170,6 +170,12 @@ def test_two_recordings_never_share_a_bids_name(study, left_profile, tmp_path):
         gazeshift.track(profile=left_profile, out=tmp_path / "out", table=table, format="bids")
 
 
+def test_a_subject_that_a_bids_dataset_does_not_list_is_named(study, left_profile, tmp_path, caplog):
+    (tmp_path / "participants.tsv").write_text("participant_id\tage\nsub-a\t30\n")
+    gazeshift.track([study / "a", study / "b"], left_profile, tmp_path, format="bids", eye="left")
+    assert "Add sub-b to" in caplog.text
+
+
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
     cells = ["=A1", "+x", " -x", "@x", "-1.5", "a\nb", -2.5, 100.0, None]
     write_rows(tmp_path / "t.csv", list("abcdefghi"), [cells])

@@ -12,7 +12,7 @@ from gazeshift.api.ledger import Ledger, Record, job_fingerprint
 from gazeshift.api.track_job import Job
 from gazeshift.api.workers import default_jobs, run_all
 from gazeshift.errors import GazeShiftError, RecordingError, SettingsError
-from gazeshift.outputs.bids import bids_stem, describe_dataset
+from gazeshift.outputs.bids import bids_stem, describe_dataset, warn_of_unlisted
 from gazeshift.outputs.text_table import header_signature, write_rows
 from gazeshift.sources.opening import OVERLAY_ENDING
 from gazeshift.storage.atomic import check_output
@@ -52,6 +52,7 @@ def track_batch(jobs: Sequence[Job], root: Path, *, at_once: int | None, overlay
     check_output(summary, "summary", header_signature(SUMMARY_COLUMNS))
     if is_bids:
         describe_dataset(root)
+        warn_of_unlisted(root, (job.to.labels["sub"] for job in named.values()))
 
     fingerprints = {name: _fingerprint(job) for name, job in named.items()}
     # The blink table and overlay of a lone recording may lie outside the folder, beyond the ledger's sight.

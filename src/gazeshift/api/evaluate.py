@@ -55,7 +55,8 @@ def evaluate(
     if report is not None:
         # Scores alone come faster without the plotting and video libraries.
         from gazeshift.sources.opening import open_recording
-        from gazeshift.study.report import SIGNATURE, evaluation_report
+        from gazeshift.study.evaluation_report import evaluation_report
+        from gazeshift.study.report import SIGNATURE
 
         check_output(Path(report), "report", SIGNATURE, [gaze, targets, recording])
         opened = None if recording is None else open_recording(recording)

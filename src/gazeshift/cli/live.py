@@ -59,6 +59,7 @@ def live(
             if page and browser:
                 _open_browser(address)
 
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # It would warn at each try to open a busy camera.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Close the recording as Ctrl-C does.
     with suppress(KeyboardInterrupt):  # The usual way to stop.
         gazeshift.live(

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -15,6 +16,8 @@ from gazeshift.outputs.gaze_table import Columns, Sink, format_rows
 from gazeshift.outputs.text_table import as_text
 from gazeshift.sources.device import Annotation
 from gazeshift.storage.atomic import check_output, replacing, write_whole
+
+log = logging.getLogger(__name__)
 
 _SIGNATURE = b'"SoftwareVersions": "gazeshift'
 _RECORDINGS = {"left": "eye1", "right": "eye2", "cyclopean": "eye3"}
@@ -57,6 +60,14 @@ def describe_dataset(root: Path) -> None:
     if not description.exists():
         fields = {"Name": root.resolve().name, "BIDSVersion": "1.11.0", "DatasetType": "raw"}
         _write_json(description, fields | {"GeneratedBy": [{"Name": "gazeshift", "Version": version("gazeshift")}]})
+
+
+def warn_of_unlisted(root: Path, subjects: Iterable[str]) -> None:
+    """BIDS wants every subject in participants.tsv, if there is one. Its other columns are not ours to fill."""
+    if (table := root / "participants.tsv").is_file():
+        listed = set(table.read_text(encoding="utf-8", errors="replace").split())
+        if unlisted := sorted({f"sub-{subject}" for subject in subjects} - listed):
+            log.warning("Add %s to %s, or the dataset will not validate.", ", ".join(unlisted), table)
 
 
 def _write_json(path: Path, fields: Mapping[str, Any]) -> None:

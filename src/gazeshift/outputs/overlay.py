@@ -14,8 +14,8 @@ from gazeshift.outputs.video import video_writer
 from gazeshift.samples import EyeSample, Sample
 from gazeshift.sources.device import Device
 from gazeshift.sources.framing import prepare
-from gazeshift.sources.parts import ColourFrames
 from gazeshift.sources.recording import Recording
+from gazeshift.sources.scene_video import ColourFrames
 from gazeshift.sources.stream import frame_period_s
 from gazeshift.storage.atomic import check_output
 

@@ -31,6 +31,8 @@ def device_targets(device: Device, kind: str, times_s: np.ndarray) -> Targets:
     if not len(seen_s):
         raise RecordingError(f"{device.folder} holds no {what}. {remedy}")
     angles_deg = device.camera.to_angles(points_px[in_picture][rows])
+    if not np.isfinite(angles_deg).all():
+        raise RecordingError(f"{device.folder} has a damaged calibration of the scene camera. Copy the folder again.")
     seen = Targets(np.arange(len(seen_s)), seen_s, angles_deg, half_seconds(seen_s))
     targets = _same_frames(seen, times_s) if kind == OWN_GAZE else _between_sightings(seen, times_s)
     if not len(targets):
