@@ -6,31 +6,14 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from fractions import Fraction
-from itertools import cycle, islice
 from pathlib import Path
 
-import av
 import numpy as np
 import psutil
 from labelled import calibration_tables, print_row
+from videos import FPS, write_looped
 
 from gazeshift.sources.opening import open_recording, recording_files
-
-_FPS = 120
-
-
-def write_looped(video: Path, out: Path, minutes: float) -> None:
-    """Repeat the packets as they are, which needs a video without B-frames."""
-    with av.open(video) as source, av.open(out, "w") as looped:
-        packets = [(bytes(p), p.is_keyframe) for p in source.demux(video=0) if p.size]
-        stream = looped.add_stream_from_template(source.streams.video[0])
-        stream.time_base = Fraction(1, _FPS)
-        for number, (content, is_keyframe) in enumerate(islice(cycle(packets), round(minutes * 60 * _FPS))):
-            packet = av.Packet(content)
-            packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, _FPS), is_keyframe
-            packet.pts, packet.dts, packet.duration = number, number, 1
-            looped.mux(packet)
 
 
 def measure(*arguments: object) -> None:
@@ -55,7 +38,7 @@ def main() -> None:
     print_row("Command", "seconds", "peak MB", "peak MB in each quarter of the run")
     with tempfile.TemporaryDirectory() as name:
         video, model, profile, cache = (Path(name) / part for part in ("long.mp4", "model", "profile", "cache"))
-        write_looped(recording_files(open_recording(options.folder))[0], video, options.video_minutes)
+        write_looped(recording_files(open_recording(options.folder))[0], video, round(options.video_minutes * 60 * FPS))
         measure("train", video, "--out", model, "--minutes", options.minutes, "--cache-dir", cache)
         table = calibration_tables(options.folder)[-1]
         measure("calibrate", video, "--targets", table, "--model", model, "--out", profile)

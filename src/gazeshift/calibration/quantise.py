@@ -114,3 +114,19 @@ def _enlarged(levels: Value, shape: tuple[int, ...], to_shape: tuple[int, ...]) 
     return graph.op(
         "Transpose", graph.op("Gather", by_cell, graph.constant(cells, np.int64), axis=1), perm=[0, 3, 1, 2]
     )
+
+
+def without_integers(graph: bytes) -> bytes:
+    """Return a graph that keeps the rounded weights but computes in float32, for runtimes that know nothing else."""
+    model = onnx.load_from_string(graph)
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    for node in list(model.graph.node):
+        if node.op_type == "DequantizeLinear" and node.input[0] in constants:
+            constants[node.output[0]] = (constants[node.input[0]].T.astype(np.float32) * constants[node.input[1]]).T
+            model.graph.node.remove(node)
+        elif node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output))
+    needed = {name for node in model.graph.node for name in node.input}
+    model.graph.ClearField("initializer")
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in constants.items() if k in needed)
+    return model.SerializeToString()

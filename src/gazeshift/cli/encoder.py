@@ -39,7 +39,9 @@ def embed(
 
 
 def export(
-    profile: Annotated[Path, Argument(metavar="PROFILE")], out: Annotated[Path, Option(help="The .onnx file to write.")]
+    profile: Annotated[Path, Argument(metavar="PROFILE")],
+    out: Annotated[Path, Option(help="The .onnx file to write.")],
+    float32: Annotated[bool, Option("--float32", help="For runtimes without 8-bit operators. It is slower.")] = False,
 ) -> None:
     """Write a profile as one ONNX file, and state its inputs."""
-    print(gazeshift.export(profile, out))
+    print(gazeshift.export(profile, out, float32=float32))

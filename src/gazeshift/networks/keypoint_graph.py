@@ -12,7 +12,7 @@ from gazeshift.networks.keypoint_encoder import PATCH_PX, SHARPNESS, KeypointEnc
 from gazeshift.storage.graph_builder import Array, Graph, affine, halved
 
 
-def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int]) -> bytes:
+def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_state: bool) -> bytes:
     """`encoder` is on the CPU and in evaluation mode."""
     graph = Graph()
     image, scale = graph.input("image", np.float32, 1, *input_wh[::-1]), graph.input("scale", np.float32, 2)
@@ -48,7 +48,8 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int]) -> bytes
         ],
     )
     is_share = graph.constant([0, 0, 1, 1, 0], np.bool_)
-    graph.output("state", graph.op("Where", is_share, graph.op("Sigmoid", logs), np.exp(logs)), 5)
+    if with_state:
+        graph.output("state", graph.op("Where", is_share, graph.op("Sigmoid", logs), np.exp(logs)), 5)
     return graph.model().SerializeToString()
 
 

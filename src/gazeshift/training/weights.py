@@ -53,7 +53,7 @@ def encoder_graph(encoder: nn.Module, input_wh: tuple[int, int], *, with_state: 
     outputs = ["embedding", "state"][: 1 + with_state]
     module = _FirstOutputs(encoder, len(outputs)).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore
     if isinstance(encoder, KeypointEncoder):
-        return keypoint_graph(encoder, input_wh)
+        return keypoint_graph(encoder, input_wh, with_state=with_state)
     example = (torch.zeros(2, 1, input_wh[1], input_wh[0]), torch.ones(2, 2))
     batch = {0: torch.export.Dim("frames")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
