@@ -10,7 +10,7 @@ from gazeshift.api.inputs import open_for_model
 from gazeshift.outputs.progress import progress
 from gazeshift.sources.framing import Framing, prepare
 from gazeshift.sources.opening import Source
-from gazeshift.storage.atomic import check_output, replacing
+from gazeshift.storage.atomic import check_output, write_array
 from gazeshift.storage.model import Model
 
 _BATCH = 64
@@ -47,8 +47,5 @@ def embed(
             report(batch[-1].frame / len(opened))
     rows = embeddings.reshape(len(opened), -1)
     if out is not None:
-        with replacing(Path(out)) as scratch, scratch.open("wb") as file:
-            # `np.save` misses a disk that fills during its last bytes.
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(rows))
-            file.write(rows.data)
+        write_array(Path(out), rows)
     return rows

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
+
 from gazeshift.errors import OutputError
 from gazeshift.storage.scratch import scratch_beside
 
@@ -43,6 +45,14 @@ def needing_room(path: Path) -> Iterator[None]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def write_array(path: Path, array: np.ndarray) -> None:
+    """Write a .npy file. `np.save` misses a disk that fills during its last bytes."""
+    array = np.ascontiguousarray(array)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.data)
 
 
 def check_folder(folder: Path) -> None:

@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from gazeshift.errors import ModelError
-from gazeshift.storage.atomic import replacing
+from gazeshift.storage.atomic import write_array
 
 _FILE = "seen.npy"
 
 
 def save_seen(folder: Path, picture_keys: np.ndarray) -> None:
-    with replacing(folder / _FILE) as scratch:
-        np.save(scratch, np.unique(picture_keys))
+    write_array(folder / _FILE, np.unique(picture_keys))
 
 
 def load_seen(folder: Path) -> np.ndarray:
