@@ -51,7 +51,7 @@ def test_decoding_ahead_gives_the_same_frames_and_leaves_no_thread(recording):
 
 def test_the_graphs_table_follows_the_fitted_mapping():
     def pupils(angles_deg):
-        return 0.5 * to_vector(angles_deg + (15, 20))[:, :2]
+        return 0.5 * to_vector(np.add(angles_deg, (15, 20)))[:, :2]
 
     labels_deg = GRID_DEG.repeat(5, axis=0)
     table = {"frame": range(len(labels_deg)), "yaw_deg": labels_deg[:, 0], "pitch_deg": labels_deg[:, 1]}

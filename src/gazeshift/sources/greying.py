@@ -40,7 +40,7 @@ class Greyer:
 
 
 def _pixels(plane: VideoPlane) -> np.ndarray:
-    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))  # type: ignore[arg-type]
 
 
 @cache
