@@ -12,7 +12,8 @@ _MODES, _MODE_WH = 6, (20, 10)
 _AFFINE_GAIN, _MODE_GAIN = 0.1, 0.3
 _EDGE_SIGMA, _CONTRAST_SIGMA = 0.011, 0.0625  # In widths.
 _EDGE_FLOOR = 0.15  # Keeps flat skin from being blown up into noise.
-_SHAPE_WEIGHT = 0.7
+_PART_WEIGHTS = (0.7, 1.0, 0.5)  # Of the shape, the edges and the thumbnail in the embedding.
+_THUMBNAIL_CELL_PX = 8
 _MOST_DEVIATIONS = 2.5  # A blink's shape would otherwise pull a calibration of 100 labels its way.
 
 
@@ -50,7 +51,8 @@ class AligningEncoder(nn.Module):
     """A shape is an affine map and a few learnt modes, which come to move the iris and the lids.
 
     The embedding is the principal components of the shape and of the edges under the warped mesh. The edges give
-    what a few modes cannot: the last fraction of a pixel, and the head's turn.
+    what a few modes cannot: the last fraction of a pixel, and the head's turn. A thumbnail joins them, for crops
+    that are too tight to show the lids.
     """
 
     mesh: Tensor
@@ -78,7 +80,8 @@ class AligningEncoder(nn.Module):
         self.register_buffer("mesh", mesh, persistent=False)
         self.register_buffer("focus", focus / focus.mean(), persistent=False)
         self.register_buffer("affine_part", torch.linalg.qr(nn.functional.pad(mesh, (0, 1), value=1)).Q, False)
-        features = 6 + _MODES + len(mesh) // 2
+        self._parts = [6 + _MODES, len(mesh) // 2, input_wh[0] * input_wh[1] // _THUMBNAIL_CELL_PX**2]
+        features = sum(self._parts)
         self.register_buffer("shape_centre", torch.zeros(6 + _MODES))
         self.register_buffer("shape_spread", torch.ones(6 + _MODES))
         self.register_buffer("centre", torch.zeros(features))
@@ -104,23 +107,24 @@ class AligningEncoder(nn.Module):
         maps = self.edges(images)
         shapes = self.shapes(maps)
         edges = sampled(maps[:, 1:], self.points(shapes, self.bends(shapes))) * self.focus**0.7
-        return shapes, avg_pool2d(edges.unflatten(2, MESH_WH[::-1]), 2).flatten(1)
+        pooled = avg_pool2d(edges.unflatten(2, MESH_WH[::-1]), 2), avg_pool2d(maps[:, :1], _THUMBNAIL_CELL_PX)
+        return shapes, torch.cat([part.flatten(1) for part in pooled], dim=1)
 
-    def _features(self, shapes: Tensor, edges: Tensor) -> Tensor:
-        return torch.cat([((shapes - self.shape_centre) / self.shape_spread).tanh(), edges], dim=1)
+    def _features(self, shapes: Tensor, looks: Tensor) -> Tensor:
+        return torch.cat([((shapes - self.shape_centre) / self.shape_spread).tanh(), looks], dim=1)
 
     def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor]:
         return ((self._features(*self._measure(images)) - self.centre) @ self.projection,)
 
     @torch.no_grad()
     def fit_projection(self, images: Tensor) -> None:
-        """Find the principal components of (N, 1, H, W) unlabelled images, with shape and edges on like scales."""
-        shapes, edges = map(torch.cat, zip(*(self._measure(part.float()) for part in images.split(256)), strict=True))
+        """Find the principal components of (N, 1, H, W) unlabelled images, with the parts on like scales."""
+        shapes, looks = map(torch.cat, zip(*(self._measure(part.float()) for part in images.split(256)), strict=True))
         self.shape_centre, self.shape_spread = shapes.median(dim=0).values, _MOST_DEVIATIONS * shapes.std(dim=0) + 1e-9
-        features = self._features(shapes, edges)
-        self.centre, parts = features.mean(dim=0), features.var(dim=0).split([shapes.shape[1], edges.shape[1]])
-        weights = torch.cat([(part.sum() + 1e-12).rsqrt().expand(len(part)) for part in parts])
-        weights[: shapes.shape[1]] *= _SHAPE_WEIGHT
+        features = self._features(shapes, looks)
+        self.centre, parts = features.mean(dim=0), features.var(dim=0).split(self._parts)
+        shares = zip(_PART_WEIGHTS, parts, strict=True)
+        weights = torch.cat([weight * (part.sum() + 1e-12).rsqrt().expand(len(part)) for weight, part in shares])
         size = self.projection.shape[1]
         components = torch.linalg.eigh((features * weights).T.double().cov()).eigenvectors[:, -size:].float()
         # A turn gives all numbers a like spread, so that a calibrator which standardises them does not lift the noise.

@@ -7,12 +7,13 @@ from torch import Tensor, nn
 from gazeshift.geometry import even_scale
 from gazeshift.networks.focused_loss import darkening_focus, focused_loss
 from gazeshift.networks.keypoint_encoder import KeypointEncoder
-from gazeshift.networks.pupil_loss import guided_look, moved_labels, moved_points, pupil_loss
+from gazeshift.networks.pupil_loss import anchor_loss, guided_look, moved_labels, moved_points, pupil_loss
 from gazeshift.networks.redirectors import KeypointRedirector
 from gazeshift.simulator.stills import LABELS
 from gazeshift.training.augment import Motion, moved_views
 from gazeshift.training.dataset_frames import Frames
 from gazeshift.training.encoders import flat_encoder, flat_redirector
+from gazeshift.training.face_shift import face_shift
 from gazeshift.training.forked import shared_zeros
 from gazeshift.training.guides import Guide
 from gazeshift.training.learner import Batch, Drawn, Learner
@@ -123,8 +124,9 @@ class SimulatedObjective(Objective):
 class KeypointObjective(SimulatedObjective):
     """Redirection through keypoints, without labels.
 
-    A guide holds the first keypoint on the pupil. Simulated `stills`, if given, are rehearsed in every batch so that
-    the encoder does not forget what the recordings rarely show, such as a shut eye.
+    A guide holds the first keypoint on the pupil, and the last half must follow the face, so that they show slip.
+    Simulated `stills`, if given, are rehearsed in every batch so that the encoder does not forget what the recordings
+    rarely show, such as a shut eye.
     """
 
     def __init__(self, recipe: Recipe, frames: Frames, guide: Guide, stills: np.ndarray | None) -> None:
@@ -144,10 +146,15 @@ class KeypointObjective(SimulatedObjective):
         if self.stills is not None:
             rehearsed = self.stills[rng.integers(len(self.stills), size=int(count * _REHEARSED_SHARE))]
             rows, trust = np.concatenate([rows, rehearsed]), np.r_[trust, np.ones(len(rehearsed))]
-        return self.views(rows, _SLIP, rng) | {"targets": rows["image"][:count], "trust": trust.astype(np.float32)}
+        targets = rows["image"][:count]
+        shifts = np.array([*map(face_shift, *np.split(targets, 2))], np.float32)
+        return self.views(rows, _SLIP, rng) | {"targets": targets, "shifts": shifts, "trust": trust.astype(np.float32)}
 
     def forward(self, batch: Batch) -> Tensor:
         losses, points = self.look(batch)
         small = self.redirector.shrunk(batch["targets"][:, None].float())
         redirection = self.redirection_loss(self.redirector, small, points[: len(small)].flatten(1))
-        return (losses * batch["trust"]).mean() + _REDIRECTION_WEIGHT * redirection
+        loss = (losses * batch["trust"]).mean() + _REDIRECTION_WEIGHT * redirection
+        if anchors := self.recipe.keypoints // 2:
+            loss = loss + anchor_loss(points[: len(small), -anchors:], batch["shifts"])
+        return loss
