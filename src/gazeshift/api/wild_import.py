@@ -27,8 +27,8 @@ PUBLISHED_SHA256 = {
 DEFAULT_CHECKPOINT = "gat_stwsge_gaze360_gf.ckpt"
 LICENCE = "CC BY-NC 4.0"
 TERMS = (
-    f"Pierre Vuillecard and Jean-Marc Odobez (Idiap) published GaT's weights at github.com/idiap/gaze3d under {LICENCE}: "
-    "for non-commercial use only, with credit to them. The download is 126 MB."
+    "Pierre Vuillecard and Jean-Marc Odobez (Idiap) published GaT's weights at github.com/idiap/gaze3d under "
+    f"{LICENCE}: for non-commercial use only, with credit to them. The download is 126 MB."
 )
 
 

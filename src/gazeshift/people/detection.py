@@ -29,7 +29,7 @@ _HUB_FILES = {  # Repository, file and revision.
     "yunet": ("opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx", "main"),
     "detr": ("facebook/detr-resnet-50", "model.safetensors", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"),
 }
-_FACE_SCORE, _PERSON_SCORE = 0.7, 0.9
+_FACE_SCORE, _PERSON_SCORE = 0.7, 0.7
 _CROWN_OFFSET_PX = 6  # Measured against YuNet's faces: a cell of DETR's features lies near its top left corner.
 _MEAN, _DEVIATION = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])  # type: ignore[misc]
 
@@ -77,7 +77,7 @@ class Detr:
         self._session = open_large_session(graph, "Delete it, and it is made again.", device, threads)
 
     def people(self, image: np.ndarray, side_px: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the boxes of people, the surest first, and the x of each one's crown."""
+        """Return the boxes of the people whose head is in the picture, the surest first, and the x of each crown."""
         small, back = _resized(image, side_px, STRIDE_PX)
         rows, columns = small.shape[0] // STRIDE_PX, small.shape[1] // STRIDE_PX
         feed = {"image": ((small - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None], "places": place_codes(rows, columns)}
@@ -87,8 +87,11 @@ class Detr:
         people = np.hstack([middles - sizes / 2, middles + sizes / 2]) * np.tile(image.shape[1::-1], 2)
         weights = crowns[found].reshape(-1, rows, columns).sum(axis=1)
         weights *= np.abs(np.arange(columns) - weights.argmax(axis=1)[:, None]) <= 2
-        crown_x = weights @ np.arange(columns) / weights.sum(axis=1) * STRIDE_PX + _CROWN_OFFSET_PX
-        return people, crown_x * back[0]
+        cells = weights @ np.arange(columns) / weights.sum(axis=1)
+        # Whoever is cut by the picture's side, and highest there, has their head beyond it.
+        is_beyond = (cells < 0.5) & (people[:, 0] < 0.01 * image.shape[1])
+        is_beyond |= (cells > columns - 1.5) & (people[:, 2] > 0.99 * image.shape[1])
+        return people[~is_beyond], (cells[~is_beyond] * STRIDE_PX + _CROWN_OFFSET_PX) * back[0]
 
 
 @dataclass(frozen=True)

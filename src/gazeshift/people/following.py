@@ -66,7 +66,7 @@ class _Follower:
         return self._last_look[1]
 
     def settle(self, scenes: list[Scene], boxes: np.ndarray | None = None) -> list[Scene]:
-        """Fill in the frames since the last settled one, by halves until both ends agree. `boxes` are the last one's."""
+        """Fill in the frames after the settled ones, by halves until both ends agree. `boxes` are the last one's."""
         if not scenes:
             return []
         last = scenes[-1]

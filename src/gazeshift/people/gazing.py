@@ -14,7 +14,7 @@ from gazeshift.people.scene import Head, Scene, part_in
 from gazeshift.sources.stream import is_blank
 from gazeshift.storage.people_model import CLIP_CENTRE, CLIP_FPS, CLIP_FRAMES, PeopleModel
 
-OUTPUTS_PER_CLIP = 4
+OUTPUTS_PER_CLIP = 3
 LONGEST_STEP_S = 2.5 / CLIP_FPS  # Frames that lie further apart have a gap between them.
 _JUMP_HEADS = 1.5  # A box that moves further in one frame marks a cut.
 _LARGEST_BOX_PICTURES = 2

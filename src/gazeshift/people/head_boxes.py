@@ -25,7 +25,7 @@ def heads_of_faces(faces: np.ndarray, nose_x: np.ndarray | None = None) -> np.nd
     """A head reaches a quarter of the face's height above it, and lies away from the side that the nose points to."""
     height, middle_x = faces[:, 3] - faces[:, 1], centres(faces)[:, 0]
     if nose_x is not None:
-        middle_x = middle_x - 0.5 * (nose_x.clip(faces[:, 0], faces[:, 2]) - middle_x)
+        middle_x = 2 * middle_x - nose_x.clip(faces[:, 0], faces[:, 2])
     return _heads(middle_x, faces[:, 1] - 0.25 * height, 1.28 * height)
 
 

@@ -17,6 +17,7 @@ _BOX_NOISE_HEADS = 0.15
 _SPEED_HEADS_S = 6.0  # A brisk walk.
 _WANDER = 2.0  # How fast the variance of speed grows, in (heads a second) squared, each second.
 _SIZE_NOISE = 0.25  # Of the size's logarithm.
+_TAILS = 5  # Student's t: a box leaps when a face turns away and the person's box takes over.
 _LEVELS_PER_COST, _MOST_COLOUR_COST = 10.0, 6.0
 _HIDDEN_COST = 2.5  # Whoever showed in the last frame is the likelier to show in this one.
 _STRANGER_COST = 7.0
@@ -43,10 +44,12 @@ class _Track:
     def costs(self, time_s: float, boxes: np.ndarray, colours: np.ndarray) -> np.ndarray:
         motion, covariance = self.ahead(time_s)
         variance = covariance[0, 0] + _BOX_NOISE_HEADS**2
-        place = np.square((centres(boxes) - motion[0]) / self.side_px).sum(axis=1) / (2 * variance) + np.log(variance)
-        size = np.square(np.log(sides(boxes) / self.side_px) / _SIZE_NOISE) / 2
+        place = np.square(centres(boxes) - motion[0]).sum(axis=1) / (sides(boxes) * self.side_px) / variance
+        size = np.square(np.log(sides(boxes) / self.side_px) / _SIZE_NOISE)
         colour = np.abs(colours - self.colours).mean(axis=1) / _LEVELS_PER_COST
-        return place + size + np.minimum(colour, _MOST_COLOUR_COST)
+        return (
+            _TAILS * np.log1p((place + size) / (2 * _TAILS)) + np.log(variance) + np.minimum(colour, _MOST_COLOUR_COST)
+        )
 
     def seen(self, time_s: float, box: np.ndarray, colours: np.ndarray) -> "_Track":
         motion, covariance = self.ahead(time_s)
