@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -24,6 +25,7 @@ from gazeshift.storage.model import STARTER, Model
 from gazeshift.training import checkpoint, loop
 from gazeshift.training.checks import check_not_collapsed
 from gazeshift.training.devices import choose_device
+from gazeshift.training.face_shift import face_shift
 from gazeshift.training.frame_cache import FrameCache, row_type
 from gazeshift.training.objectives import AttentionObjective
 from gazeshift.training.pairs import PairSampler
@@ -267,3 +269,12 @@ def test_a_bad_recipe_names_its_file_and_cause(tmp_path, text, cause):
 
     with pytest.raises(SettingsError, match=f"mine.toml.*{cause}"):
         load_recipe(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("shift_px", [(0, 0), (3, -2), (-1.5, 2.5)])
+def test_the_faces_shift_is_found_whatever_the_eye_and_the_light_do(frames, shift_px):
+    before, after = frames["left"][[45, 165]]  # Opposite corners of the grid, before any slip.
+    move = np.c_[np.eye(2), shift_px]
+    after = cv2.warpAffine(cv2.convertScaleAbs(after, alpha=0.7), move, (240, 180), borderMode=cv2.BORDER_REPLICATE)
+
+    assert face_shift(before, after) * (120, 90) == pytest.approx(shift_px, abs=0.5)

@@ -95,7 +95,9 @@ class Regression:
             self._place_scale = 1 / _BEND_WIDTH_DEG
             self._anchors = self._base_deg * self._place_scale
             refitting = eyeball.sensitivity_deg(samples.embeddings[:, :2])
-            self._strengths = list(product((0, 1), (0.4, 1, 2.5)))
+            # Keypoints that follow the face move little, so only a strong linear term lets them undo slip.
+            linear = (0, 1, 10) if samples.embeddings.shape[1] > 2 else (0, 1)
+            self._strengths = list(product(linear, (0.4, 1, 2.5)))
 
         bends = np.exp(-_squared_distances(self._anchors, self._anchors))
         same_target = samples.groups[:, None] == samples.groups

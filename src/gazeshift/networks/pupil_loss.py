@@ -62,6 +62,13 @@ def pupil_loss(encoder: KeypointEncoder, glance: Glance, look: SecondLook, scale
     return (seen + 0.15) * found + seen * measured + 0.2 * spread + 2 * judged
 
 
+def anchor_loss(anchors: Tensor, shifts: Tensor) -> Tensor:
+    """Ask (2B, K, 2) keypoints to move from the first half of the batch to the second as the face did, by (B, 2)."""
+    before, after = anchors.chunk(2)
+    misses = after - before - shifts[:, None]
+    return 2 * (((misses * misses).sum(dim=-1) + 1e-6).sqrt() + 0.01).log().mean()
+
+
 def _mask_loss(encoder: KeypointEncoder, look: SecondLook, labels: Tensor) -> Tensor:
     """Compare the mask with the labelled ellipse, whose edge is drawn one cell wide. It is 0 with no ellipse."""
     cells = encoder.patch_powers[:, 1:3] * len(encoder.patch_powers)
