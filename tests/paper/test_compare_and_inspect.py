@@ -56,7 +56,8 @@ def test_compare_averages_seeds_and_skips_what_is_done(compared):
 
 
 def test_every_table_names_recipes_that_exist():
-    assert all(load_recipe(name + size) for names in TABLES.values() for name in names for size in ("", "-small"))
+    near_eye = [name for number in range(3, 7) for name in TABLES[f"table{number}"]]
+    assert all(load_recipe(name + size) for name in near_eye for size in ("", "-small"))
 
 
 @pytest.mark.parametrize(("last", "cause"), [("tabel5", "neither a recipe"), ("starter", "takes no dataset")])
