@@ -35,7 +35,8 @@ def test_a_version_1_model_gives_the_embeddings_that_it_always_gave(prefix):
 
 
 def test_a_version_1_model_can_be_fine_tuned_and_calibrated(tmp_path):
-    tuned = gazeshift.train(RECORDING, tmp_path / "tuned", init=OLD / "model", steps=2)
+    (recipe := tmp_path / "quick.toml").write_text("simulated_people = 2\nsteps = 2")
+    tuned = gazeshift.train(RECORDING, tmp_path / "tuned", init=OLD / "model", recipe=recipe)
 
     for model in (OLD / "model", tuned):
         profile = gazeshift.calibrate(RECORDING, RECORDING / "calibrate.csv", model=model).profile
