@@ -1,9 +1,6 @@
 """Time `track` on long 400x400 H.264, beside decoding alone and the network alone, each on one core."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 from labelled import calibration_tables, print_row
+from processes import run_python
 from videos import FPS, HEADSET_WH, headset_frames, write_h264, write_looped
 
 import gazeshift
@@ -47,7 +45,7 @@ def main() -> None:
     print_row("Noise", "Mbit/s", "frames", "decoding s", "network s", "track s", "ratio", "track's CPU s")
     for noise in options.noise:
         with tempfile.TemporaryDirectory() as name:
-            short, long, profile = (Path(name) / part for part in ("short.mp4", "long.mp4", "profile"))
+            short, long, profile, table = (Path(name) / part for part in ("a.mp4", "b.mp4", "profile", "gaze.csv"))
             grains = rng.normal(0, noise, (31, *images.shape[1:])).astype(np.float32)
             noisy = ((image + grains[n % 31]).round().clip(0, 255).astype(np.uint8) for n, image in enumerate(images))
             write_h264(short, noisy, HEADSET_WH)
@@ -56,10 +54,7 @@ def main() -> None:
 
             decoding_s, frames = time_decoding(long)
             network_s = time_network(fitted, images, frames)
-            command = ["-m", "gazeshift", "track", long, "--profile", profile, "--out", Path(name) / "gaze.csv"]
-            started_s, before = time.perf_counter(), os.times()
-            subprocess.run([sys.executable, *command], check=True, capture_output=True)
-            track_s, cpu_s = time.perf_counter() - started_s, sum(os.times()[2:4]) - sum(before[2:4])
+            track_s, cpu_s, *_ = run_python("-m", "gazeshift", "track", long, "--profile", profile, "--out", table)
             rate = long.stat().st_size * 8e-6 * FPS / frames
             print_row(noise, rate, frames, decoding_s, network_s, track_s, track_s / max(decoding_s, network_s), cpu_s)
 

@@ -1,32 +1,21 @@
 """Time and resident memory of each command on an hour at 120 Hz, made by looping a labelled recording."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from labelled import calibration_tables, print_row
+from processes import run_python
 from videos import FPS, write_looped
 
 from gazeshift.sources.opening import open_recording, recording_files
 
 
 def measure(*arguments: object) -> None:
-    started_s, resident_mb = time.perf_counter(), []
-    process = psutil.Popen([sys.executable, "-m", "gazeshift", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            resident_mb.append(process.memory_info().rss / 1e6)
-        time.sleep(0.02)
-    if process.returncode:
-        sys.exit(f"gazeshift {arguments[0]} failed.")
-    quarters_mb = [round(quarter.max()) for quarter in np.array_split(np.array(resident_mb), 4)]
-    print_row(arguments[0], time.perf_counter() - started_s, max(quarters_mb), quarters_mb)
+    run = run_python("-m", "gazeshift", *arguments)
+    quarters_mb = [round(quarter.max()) for quarter in np.array_split(np.array(run.resident_mb), 4)]
+    print_row(arguments[0], run.wall_s, max(quarters_mb), quarters_mb)
 
 
 def main() -> None:
