@@ -14,7 +14,7 @@ import numpy as np
 
 from gazeshift.calibration.degrade import degrade
 from gazeshift.geometry import from_pixels, to_pixels
-from gazeshift.storage.graph_builder import Array, Graph, halved, ramp
+from gazeshift.storage.graph_builder import Array, Graph, halved, ramp, sampled
 from gazeshift.storage.runtime import open_session
 
 _SIZE_WH = _WIDTH, _HEIGHT = 64, 48  # Pixels here are those of this small picture.
@@ -79,9 +79,9 @@ class Stabiliser:
         rounding = (start_px / half_px) @ np.eye(6)[4:] - start_pose
         change = seen @ -first.estimator + (first.template @ first.estimator + rounding)
         for step in later:
-            moves, count = np.kron(step.points.T, np.eye(2)), len(step.points)  # (6, 2P)
-            grid = (change @ moves + (start_pose @ moves + step.points[:, :2].ravel())).reshape(-1, 1, count, 2)
-            seen = graph.op("Flatten", graph.op("GridSample", features, grid))
+            moves = np.kron(step.points.T, np.eye(2))  # (6, 2P)
+            starts = start_pose @ moves + step.points[:, :2].ravel()
+            seen = graph.op("Flatten", sampled(features, _SIZE_WH, change, moves, starts))
             change = change + (seen @ -step.estimator + step.template @ step.estimator)
         match = seen @ (step.template / np.linalg.norm(step.template))[:, None] / np.sqrt(seen.sum_of_squares() + 1e-6)
         counts = graph.op("Softsign", np.square((change @ self.to_eye_motion).sum_of_squares()))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from gazeshift.networks.keypoint_encoder import PATCH_PX, SHARPNESS, KeypointEncoder
-from gazeshift.storage.graph_builder import Array, Graph, affine, halved
+from gazeshift.storage.graph_builder import Array, Graph, affine, halved, sampled
 
 
 def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_state: bool) -> bytes:
@@ -70,10 +70,8 @@ def _glance(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array]:
 def _patch(encoder: KeypointEncoder, image: Array, centre: Array, reach: Array, input_wh: tuple[int, int]) -> Array:
     offsets = _array(encoder.patch_grid).T
     along = np.tile(np.eye(2), len(offsets))
-    # Holding the points to the outer pixels' centres equals border padding, which ONNX Runtime samples more slowly.
-    limits = np.tile(1 - 1 / np.array(input_wh), len(offsets))
-    grid = np.concatenate([centre, reach], axis=1) @ (np.r_[along, along * offsets.ravel()] / limits)
-    return image.graph.op("GridSample", image, (grid.clip(-1, 1) * limits).reshape(-1, PATCH_PX, PATCH_PX, 2))
+    patch = sampled(image, input_wh, np.concatenate([centre, reach], axis=1), np.r_[along, along * offsets.ravel()])
+    return patch.reshape(-1, 1, PATCH_PX, PATCH_PX)
 
 
 def _ellipse(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array, Array]:

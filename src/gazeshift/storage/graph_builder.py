@@ -71,6 +71,9 @@ class Value(NDArrayOperatorsMixin):
         return self._reduce("ReduceSum", axis, keepdims)
 
     def mean(self, axis: int | tuple[int, ...], keepdims: bool = False) -> "Value":
+        if axis == (2, 3):  # The mean of each image has an operator of its own, which starts faster.
+            means = self.graph.op("GlobalAveragePool", self)
+            return means if keepdims else self.graph.op("Flatten", means)
         return self._reduce("ReduceMean", axis, keepdims)
 
     def sum_of_squares(self) -> "Value":
@@ -95,6 +98,17 @@ def ramp(values: Value, start: float, stop: float) -> Array:
 def halved(images: Value) -> Array:
     """Average 2x2 pixels. ONNX Runtime does it once for all parts of a graph that ask in the same words."""
     return images.graph.op("AveragePool", images, kernel_shape=[2, 2], strides=[2, 2])
+
+
+def sampled(images: Value, size_wh: tuple[int, int], values: Array, to_points: np.ndarray, offsets: Array = 0) -> Array:
+    """Interpolate (N, 1, H, W) images at the P points `values @ to_points + offsets`, which are x, y, x, y, ...
+
+    The shape is (N, 1, 1, P). Holding the points to the outer pixels' centres equals border padding, and is faster.
+    """
+    count = to_points.shape[1] // 2
+    limits = np.tile(1 - 1 / np.array(size_wh), count)
+    points = (values @ (to_points / limits) + offsets / limits).clip(-1, 1) * limits
+    return images.graph.op("GridSample", images, points.reshape(-1, 1, count, 2))
 
 
 class Graph:
