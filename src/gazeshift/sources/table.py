@@ -42,14 +42,19 @@ def table_name(source: TableSource) -> str:
 
 
 def read_table(
-    source: TableSource, required: Collection[str], optional: Collection[str] = (), text: Collection[str] = ()
+    source: TableSource,
+    required: Collection[str],
+    optional: Collection[str] = (),
+    text: Collection[str] = (),
+    *,
+    may_be_empty: bool = False,
 ) -> Table:
     """Read the named columns of a CSV file or a mapping of arrays. Other columns are ignored."""
     if isinstance(source, str | PathLike):
         table = _read_file(Path(source), required, [*required, *optional, *text], text)
     else:
         table = _from_mapping(source, required, [*required, *optional, *text], text)
-    if not len(table.lines):
+    if not len(table.lines) and not may_be_empty:
         raise TableError(f"{table.name} has no rows.")
     return table
 
