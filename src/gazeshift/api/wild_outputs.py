@@ -2,6 +2,7 @@
 
 import csv
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -55,6 +56,8 @@ class Outputs:
             (self.table, "gaze table", [*COLUMNS]),
             (self.looks, "table of looks", Look._fields),
         ):
+            if path and path.suffix.lower() != ".csv":
+                raise OutputError(f"{path}: the {kind} is a CSV file, so its name must end in .csv.")
             if path:
                 check_output(path, kind, header_signature(header), inputs)
         if self.overlay is None:
@@ -90,7 +93,7 @@ class Outputs:
 
     def write(self, scenes: Iterable[Scene], regions: Regions) -> dict[str, np.ndarray]:
         """Write everything. Without a file for the gaze table, return its columns."""
-        footage, looks, kept, head_count = self.footage, LookLog(), list[list](), 0
+        footage, looks, kept, counts = self.footage, LookLog(), list[list](), Counter[int]()
         period_s = frame_period_s(footage.times_s)
         with ExitStack() as stack:
             add_row = stack.enter_context(_csv_rows(self.table, self.columns)) if self.table else kept.append
@@ -103,7 +106,7 @@ class Outputs:
                 file = [footage.files[scene.frame].name] if footage.is_folder else []
                 for row in _rows(scene, targets):
                     add_row(row + file)
-                head_count += len(scene.heads)
+                    counts[row[-2]] += 1
                 if self.overlay and scene.canvas:
                     picture = _draw(scene, targets, regions)
                     if footage.is_stills:
@@ -118,8 +121,10 @@ class Outputs:
             if self.looks:
                 timeless = {"onset_s": np.nan, "duration_s": np.nan} if footage.is_stills else {}
                 write_rows(self.looks, Look._fields, (look._replace(**timeless) for look in looks.looks()))  # type: ignore
-        if not head_count:
+        if not counts:
             log.warning("No head was found in %s, so the table is empty.", footage.name)
+        elif counts[0]:
+            log.warning("%d of %d boxes hold no picture, so they have no gaze.", counts[0], counts.total())
         kinds = {"d": int, "f": float, "s": str}
         return {
             name: np.array([row[place] for row in kept], kinds[form[-1]])

@@ -60,8 +60,8 @@ def predict(
     """
     if not detect_fps > 0:
         raise SettingsError(f"--detect-fps must be a positive number, got {detect_fps}.")
-    if crop_scale is not None and not -0.9 <= crop_scale <= 2:
-        raise SettingsError(f"--crop-scale must be from -0.9 to 2, got {crop_scale}.")
+    if crop_scale is not None and not -0.9 <= crop_scale <= 1:
+        raise SettingsError(f"--crop-scale must be from -0.9 to 1, got {crop_scale}.")
     if boxes is not None and detector is not None:
         raise SettingsError("--boxes takes the place of --detector. Give only one.")
     footage = open_footage(source, fps)

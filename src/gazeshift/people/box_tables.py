@@ -46,7 +46,12 @@ def _refuse_text(table: Table, bad: np.ndarray, column: str, problem: str) -> No
 
 
 def read_boxes(source: TableSource, frame_count: int) -> Boxes:
-    table = read_table(source, ("frame", *_CORNERS), text=("person",))
+    """A frame without a head has no row, or one with four empty corners."""
+    table = read_table(source, ("frame", *_CORNERS), text=("person",), may_be_empty=True)
+    has_box = ~np.isnan([table.columns[name] for name in _CORNERS]).all(axis=0)
+    if not has_box.any():
+        return Boxes(np.empty(0, int), np.empty((0, 4)), None)
+    table = Table(table.name, {name: column[has_box] for name, column in table.columns.items()}, table.lines[has_box])
     frames, people = table.columns["frame"], table.columns.get("person")
     is_frame = (frames >= 0) & (frames < frame_count) & (frames == np.round(frames))
     table.refuse(~is_frame, "frame", f"the frames are counted in whole numbers from 0 to {frame_count - 1}")

@@ -31,7 +31,7 @@ _HUB_FILES = {  # Repository, file and revision.
 }
 _FACE_SCORE, _PERSON_SCORE = 0.7, 0.7
 _CROWN_OFFSET_PX = 6  # Measured against YuNet's faces: a cell of DETR's features lies near its top left corner.
-_MEAN, _DEVIATION = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])  # type: ignore[misc]
+_MEAN, _DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 
 
 def _resized(image: np.ndarray, side_px: int, step_px: int = 1) -> tuple[np.ndarray, np.ndarray]:

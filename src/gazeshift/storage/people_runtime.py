@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import redirect_stdout
+from functools import cache
 from io import StringIO
 from pathlib import Path
 
@@ -13,6 +14,11 @@ from gazeshift.errors import ModelError, SettingsError
 
 log = logging.getLogger(__name__)
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+@cache
+def _warn_once() -> None:
+    log.warning("The GPU failed to start, so the CPU is used.")
 
 
 def open_large_session(
@@ -42,5 +48,5 @@ def open_large_session(
         if device == "cuda":
             raise SettingsError("ONNX Runtime cannot start a GPU. Install onnxruntime-gpu, or use --device cpu.")
         if tries_gpu:
-            log.warning("The GPU failed to start, so %s runs on the CPU.", path.name)
+            _warn_once()
     return session

@@ -5,6 +5,7 @@ are constants. Written as such, the graph is short, and takes a moment to build.
 """
 
 from math import prod
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,8 @@ def gat_graph(network: GazeTransformer, frames: int) -> bytes:
     graph, side = Graph(), network.input_px
     clips = graph.input("clips", np.uint8, frames, side, side, 3)
     with torch.no_grad():
-        x = (clips.astype(np.float32) - _array(network.mean)) * _array(1 / network.deviation)
+        x = clips.astype(np.float32).reshape(-1, side * 3)  # ONNX Runtime is slow to broadcast over rows of three.
+        x = (x - _array(network.mean.repeat(side))) * _array(1 / network.deviation.repeat(side))
         if network.stem is not None:
             x, side = _stem(x, network.stem, frames, side), network.stem.places.shape[0]
         x, grid = _patches(x, network.trunk.patch_embed, frames, side)
@@ -77,7 +79,8 @@ def _cut(values: np.ndarray, window: Grid) -> np.ndarray:
 
 def _stem(x: Array, stem: Stem, frames: int, side: int) -> Array:
     x = _transpose(x.reshape(-1, side, side, 3), 0, 3, 1, 2)
-    for convolution, norm in zip(stem.layers[::3], stem.layers[1::3], strict=True):
+    layers: list[Any] = list(stem.layers)
+    for convolution, norm in zip(layers[::3], layers[1::3], strict=True):
         x = x.graph.op("Conv", x, _array(convolution.weight), strides=convolution.stride, pads=2 * convolution.padding)
         statistics = map(_array, (norm.weight, norm.bias, norm.running_mean, norm.running_var))
         x = x.graph.op("Relu", x.graph.op("BatchNormalization", x, *statistics, epsilon=norm.eps))
@@ -85,7 +88,7 @@ def _stem(x: Array, stem: Stem, frames: int, side: int) -> Array:
 
 
 def _patches(x: Array, embedding: nn.Module, frames: int, side: int) -> tuple[Array, Grid]:
-    weight = embedding.get_parameter("proj.weight")
+    weight: Tensor = embedding.get_parameter("proj.weight")
     if frames == 1:  # A repeated still meets every time step of the kernel.
         weight = weight.sum(2, keepdim=True)
     channels, depth, height, width = weight.shape[1:]
@@ -115,13 +118,12 @@ def _attention(x: Array, block: SwinTransformerBlock, grid: Grid) -> Array:
 
     x = _take(x, order.ravel())
     head_width = layer.qkv.in_features // layer.num_heads
-    query, key, value = (
-        (x @ _array(weight.T * scale) + _array(offset * scale)).reshape(0, *order.shape, layer.num_heads, head_width)
-        for weight, offset, scale in zip(
-            layer.qkv.weight.chunk(3), layer.qkv.bias.chunk(3), (head_width**-0.5, 1, 1), strict=True
-        )
-    )
+    weights, offsets, scale = layer.qkv.weight.chunk(3), layer.qkv.bias.chunk(3), head_width**-0.5
+    # The keys' offset shifts all scores of a query alike, and that of the values can wait for the projection's.
+    parts = x @ _array(weights[0].T * scale) + _array(offsets[0] * scale), *(x @ _array(w.T) for w in weights[1:])
+    query, key, value = (part.reshape(0, *order.shape, layer.num_heads, head_width) for part in parts)
     scores = _transpose(query, 0, 1, 3, 2, 4) @ _transpose(key, 0, 1, 3, 4, 2) + bias
     mixed = graph.op("Softmax", scores) @ _transpose(value, 0, 1, 3, 2, 4)
     x = _transpose(mixed, 0, 1, 3, 2, 4).reshape(0, order.size, -1)
-    return _linear(_take(x, order.ravel().argsort()), layer.proj)
+    offset = _array(layer.proj.weight) @ _array(offsets[2]) + _array(layer.proj.bias)
+    return _take(x, order.ravel().argsort()) @ _array(layer.proj.weight.T) + offset
