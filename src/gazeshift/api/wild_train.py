@@ -89,5 +89,7 @@ def pseudo_label(
     boxes, teacher, flat = BoxSource(heads, detector, cache_dir), PeopleModel(model, device), open_heads(data, "train")
     inputs = [data, str(data).rpartition("@")[0]]
     check_output(Path(out), "table of pseudo-labels", header_signature(own_table.HEADER), inputs)
-    own_table.write(pseudo_labelled(boxes.boxed(flat, flat.has_direction, mode), teacher, mode), Path(out))
+    own_table.write_pseudo_labels(
+        pseudo_labelled(boxes.boxed(flat, flat.has_direction, mode), teacher, mode), Path(out)
+    )
     return Path(out)

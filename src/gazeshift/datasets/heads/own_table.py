@@ -24,7 +24,8 @@ _GROUPS = {
     "eye": ("eye_x", "eye_y"),
 }
 _TEXTS = ("track", "person", "split", "subset")
-HEADER = ("image", "frame", "track", "time_s", "person", *_GROUPS["box"], *_GROUPS["vector"])
+# The second column tells an earlier output from a table of the user's own, which must never be replaced.
+HEADER = ("image", "is_pseudo_label", "frame", "track", "time_s", "person", *_GROUPS["box"], *_GROUPS["vector"])
 
 
 def read(path: Path) -> Heads:
@@ -89,6 +90,8 @@ def _video_tracks(
     for row in np.flatnonzero(is_video & np.isnan(times_s)).tolist():
         rows_of.setdefault(files[row], []).append(row)
     for file, rows in rows_of.items():
+        if not (root / file).is_file():
+            raise TableError(f"{root / file} does not exist. Paths count from the table's folder.")
         known_s = VideoStream(root / file).facts.times_s
         if (last := frames[rows].max()) >= len(known_s):
             raise TableError(f"{root / file} has {len(known_s)} frames, counted from 0, but the table names {last}.")
@@ -96,8 +99,8 @@ def _video_tracks(
     return {"track": tracks, "time_s": times_s}
 
 
-def write(heads: Heads, path: Path) -> None:
-    """Write a table that `read` takes. Its images are named from the table's folder, so both can move together."""
+def write_pseudo_labels(heads: Heads, path: Path) -> None:
+    """Write pseudo-labels as a table that `read` takes. Images are named from its folder, so both can move."""
     root, folder = heads.root.resolve(), path.resolve().parent
     prefix = Path(os.path.relpath(root, folder)) if root.drive == folder.drive else root
 
@@ -107,6 +110,13 @@ def write(heads: Heads, path: Path) -> None:
         name = file.as_posix() if file.is_absolute() else f"./{file.as_posix()}"
         timing = ["", ""] if track == STILL else [track, float(heads.times_s[row])]
         numbers = [*heads.boxes[row].tolist(), *heads.gaze[row].tolist()]
-        return [name, "" if frame == STILL else frame, *timing, str(heads.people[row]), *numbers]
+        return [
+            name,
+            int(np.isfinite(numbers[-1])),
+            "" if frame == STILL else frame,
+            *timing,
+            str(heads.people[row]),
+            *numbers,
+        ]
 
     write_rows(path, HEADER, map(cells, range(len(heads))))
