@@ -14,9 +14,10 @@ from gazeshift.geometry import angles_to_plane
 from gazeshift.simulator.render import EyeState
 from gazeshift.simulator.wearer import Wearer
 
-sys.path += [str(Path(__file__).with_name(folder)) for folder in ("paper", "research")]
+sys.path += [str(Path(__file__).with_name(folder)) for folder in ("paper", "remote", "research")]
 
 import device_folders as devices
+from crop_datasets import crops, write_arrays
 from paper_datasets import dataset
 
 OLD = Path(__file__).with_name("fixtures") / "format-1"
@@ -177,3 +178,13 @@ def foreign_encoder(path):
 def foreign_embeddings(path):
     rng, images = np.random.default_rng(0), sorted(dataset("vrgaze").glob("val/*.jpg"))
     write_table(path, [{"image": image.name, "e0": rng.normal(), "e1": rng.normal()} for image in images])
+
+
+@makes("crops.npz")
+def eye_crops(path):
+    write_arrays(path, [0], 60)
+
+
+@makes("crop-targets.csv")
+def crop_targets(path):
+    write_table(path, rows(("yaw_deg", "pitch_deg"), crops(0, 60)[1], np.arange(60) % 3 == 0))

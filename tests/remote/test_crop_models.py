@@ -60,7 +60,8 @@ def test_the_mlp_learns_a_bend_whatever_the_embeddings_unit():
 def test_crops_train_remote_fast_which_calibrates_tracks_and_exports(model, tmp_path):
     images, gazes_deg, _ = crops(5)
     found_deg, valid = tracked(images, gazes_deg, model, tmp_path)
-    session = onnxruntime.InferenceSession(gazeshift.export(tmp_path / "me.profile", tmp_path / "me.onnx"))
+    gazeshift.export(tmp_path / "me.profile", tmp_path / "me.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "me.onnx")
     (exported_deg,) = session.run(["gaze_deg"], {"eye": np.stack([cv2.resize(image, (64, 32)) for image in images])})
 
     assert Model(model).settings.recipe["method"] == "alignment"

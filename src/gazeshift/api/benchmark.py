@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from gazeshift.api.bench import Bench, FileName
 from gazeshift.api.folds import TUNED, check_folds, train_folds, tuning_recipe
@@ -49,7 +50,7 @@ def benchmark(
         tunable = {m.name: path for m, path in zip(methods, paths, strict=False) if path.is_dir()}
         if not tunable:
             raise SettingsError("--fine-tune needs a --model folder from `gazeshift train`.")
-        options = {"minutes": minutes, "steps": steps, "epochs": epochs, "seed": seed, "device": device}
+        options: dict[str, Any] = {"minutes": minutes, "steps": steps, "epochs": epochs, "seed": seed, "device": device}
         options |= {"cache_dir": cache_dir, "cache_gb": cache_gb}
         for name, recipe in {name: tuning_recipe(path, bench.split) for name, path in tunable.items()}.items():
             if recipe is not None:

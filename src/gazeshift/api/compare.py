@@ -88,7 +88,7 @@ def compare(
     if fine_tune := fine_tune or ("table8" in recipes and not is_own_test):
         check_folds(bench.split)
 
-    methods, folded, recipe_of = [], [], {}
+    methods, folded, recipe_of = [], [], dict[str, str]()
     for seed in range(seeds):
         for name, plan in zip(named, plans, strict=True):
             log.info("%s, seed %d", name, seed)
