@@ -119,7 +119,7 @@ def main() -> None:
     parser.add_argument("p00", type=Path, help="MPIIGaze's person p00 as an .npz file of 3,000 images with gaze.")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=["real", "weak", "blinks"])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=2500)
     parser.add_argument("--batch-size", type=int, default=64, help="Of the part speed.")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--jobs", type=int, default=1, help="How many trainings run at once.")

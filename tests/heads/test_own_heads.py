@@ -26,7 +26,8 @@ def blank(count, **arrays):
 
 def test_a_table_takes_vectors_angles_and_2d_targets(tmp_path):
     header = "image,x1,y1,x2,y2,gaze_x,gaze_y,gaze_z,yaw_deg,pitch_deg,target_x,target_y,split\n"
-    rows = "a.jpg,0,0,9,9,0,2,0,,,,,Train\nb\\b.png,,,,,,,,90,0,,,train\nc.jpg,0,0,10,10,,,,,,50,5,train\nd.jpg,,,,,,,,0,0,,,val\n"
+    rows = "a.jpg,0,0,9,9,0,2,0,,,,,Train\nb\\b.png,,,,,,,,90,0,,,train\n"
+    rows += "c.jpg,0,0,10,10,,,,,,50,5,train\nd.jpg,,,,,,,,0,0,,,val\n"
 
     heads = open_heads(table(tmp_path, header + rows), "train")
 

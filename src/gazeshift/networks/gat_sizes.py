@@ -20,5 +20,6 @@ SIZES = {
     # torchvision's swin3d_t, with the stochastic depth of Omnivore.
     "tiny": GatSize(224, (), (2, 4, 4), 96, (2, 2, 6, 2), (3, 6, 12, 24), (8, 7, 7), 4.0, 0.2),
     # From scratch, attention on bare patches learns slowly, so convolutions come first.
-    "small": GatSize(64, (16, 32, 48), (2, 2, 2), 64, (2,), (4,), (4, 4, 4), 2.0, 0.0),
+    # A token for each frame, not for each pair, lets a clip's gaze jump between any two frames.
+    "small": GatSize(64, (16, 32, 48), (1, 2, 2), 64, (2,), (4,), (8, 4, 4), 2.0, 0.0),
 }
