@@ -21,7 +21,7 @@ from gazeshift.storage.people_model import PeopleModel
 
 Figures = dict[str, float]
 _TRAIN, _TENTH = 2400, 240
-_SPEED_STEPS, _UNTIMED_STEPS = 20, 6
+_SPEED_STEPS, _UNTIMED_STEPS = 80, 30  # The first batches are drawn ahead, which would hide their cost.
 
 
 def ridge_deg(p00: Path, rows: int) -> float:
