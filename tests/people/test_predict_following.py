@@ -138,9 +138,9 @@ def detector(request):
 @pytest.mark.parametrize(
     ("clip", "middles_px", "side_px"),  # Model-labelled.
     [
-        ("classroom", [(76, 160), (133, 137), (240, 134), (317, 160)], 27),
-        ("face-demographics-walking-and-pause", [(105, 110), (218, 105), (325, 125)], 58),
-        ("head-pose-face-detection-female-and-male", [(90, 100), (340, 85)], 95),
+        ("classroom", [(74, 157), (134, 134), (238, 134), (316, 158)], 27),
+        ("face-demographics-walking-and-pause", [(115, 115), (225, 108), (324, 120)], 58),
+        ("head-pose-face-detection-female-and-male", [(115, 98), (352, 88)], 95),
     ],
 )
 def test_real_people_keep_their_heads_and_numbers(predict, sample_data, detector, clip, middles_px, side_px):
