@@ -8,6 +8,7 @@ import pytest
 import gazeshift
 
 OLD = Path(__file__).with_name("fixtures") / "format-1"
+PEOPLE = OLD.with_name("people-format-1")
 RECORDING = OLD / "recording"
 
 
@@ -42,3 +43,24 @@ def test_a_version_1_model_can_be_fine_tuned_and_calibrated(tmp_path):
         profile = gazeshift.calibrate(RECORDING, RECORDING / "calibrate.csv", model=model).profile
         assert profile.settings.framing.right.rotate_deg == 180
         assert error_deg(profile) < 1  # A constant guess is 9.7° off.
+
+
+@pytest.mark.parametrize("mode", ["image", "video"])
+def test_a_version_1_model_of_people_gives_the_gaze_that_it_always_gave(mode):
+    expected = np.genfromtxt(PEOPLE / f"{mode}.csv", delimiter=",", names=True)
+    images = np.load(PEOPLE / "heads.npz")["image"][..., None].repeat(3, axis=3)
+    boxes = {name: expected[name] for name in ("frame", "x1", "y1", "x2", "y2")}
+    found = gazeshift.wild.predict(images, model=PEOPLE / "model", boxes=boxes, fps=8, mode=mode, exact=True)
+
+    assert np.ptp(expected["yaw_deg"]) > 3
+    for name in ("yaw_deg", "pitch_deg"):
+        np.testing.assert_allclose(found[name], expected[name], atol=0.05, err_msg=name)
+
+
+def test_a_version_1_model_of_people_can_be_fine_tuned(tmp_path):
+    heads = PEOPLE / "heads.npz"
+    tuned = gazeshift.wild.train(heads, tmp_path, init=PEOPLE / "model", steps=1, learning_rate=1e-6, device="cpu")
+    results = gazeshift.wild.benchmark(heads, [PEOPLE / "model", tuned], mode="image")
+    errors_deg = {result["method"]: result["mean_deg"] for result in results if result["subset"] == "Open"}
+
+    assert errors_deg[tuned.name] == pytest.approx(errors_deg["model"], abs=2)
