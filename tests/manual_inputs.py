@@ -165,6 +165,11 @@ def vrgaze(path):
     copy(dataset("vrgaze"), path)
 
 
+@makes("OpenEDS2020")
+def openeds(path):
+    copy(dataset("openeds"), path)
+
+
 @makes("theirs.onnx")
 def foreign_encoder(path):
     import onnx.parser

@@ -1,6 +1,7 @@
 """Every example in the manual runs, in the order of its page, on small simulated inputs and with small budgets.
 
-An example that cannot be run fails. For a new input's name, add a stand-in to manual_inputs.py.
+An example that cannot be run fails. For a new input's name, add a stand-in to manual_inputs.py or
+manual_people.py.
 """
 
 import ast
@@ -16,6 +17,7 @@ from importlib.metadata import metadata
 from pathlib import Path
 
 import manual_inputs as inputs
+import manual_people as people
 import pytest
 import typer
 
@@ -32,6 +34,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
+# These need ResNets or Swin-T, so in a table only their options are checked. Other tests run their like.
+TOO_LONG = re.compile(r"gazeshift (compare (Columbia|MPIIGaze)|wild import|.* --fine-tune) ")
 OUTPUT_OPTIONS = ("--out", "--report", "--overlay", "--blinks")
 
 
@@ -65,8 +70,14 @@ def small(monkeypatch, tmp_path):
     monkeypatch.setattr(gazeshift, "simulate", simulate_little)
     override("live", briefly)
     override("track", lambda _: {"jobs": 1})
-    override("benchmark", lambda _: {"k": [17], "splits": 1})
-    override("compare", lambda _: {"k": [17], "splits": 1, "seeds": 1})
+    override("benchmark", lambda _: {"k": [8], "splits": 1})
+    override("compare", lambda _: {"k": [8], "splits": 1, "seeds": 1})
+    monkeypatch.setattr("gazeshift.api.wild_predict.published_model", lambda _: people.MODEL)
+    monkeypatch.setattr("gazeshift.api.wild_predict.open_detector", lambda *_: people.find_heads)
+    budget = {"size": "small", "init": "none", "steps": 1, "epochs": None, "minutes": None, "batch_size": 2}
+    for name in ("train", "self_train", "pseudo_label", "benchmark"):
+        changes = {"heads": "annotated"} | (budget if "train" in name else {})
+        override(name, lambda _, changes=changes: changes, gazeshift.wild)
     with socket.socket(type=socket.SOCK_DGRAM) as receiver:
         receiver.bind(("127.0.0.1", 0))
         yield
@@ -125,9 +136,11 @@ def check_command(words):
                 command = command.commands[arguments.pop(0)]
             known = {"--help", *(name for one in command.params for name in one.opts + one.secondary_opts)}
             assert options_in(arguments) <= known
+        case ["torchrun", *arguments] | ["accelerate", "launch", *arguments] if "gazeshift" in arguments:
+            return check_command(arguments[arguments.index("gazeshift") :])
         case ["pip", "install", *packages]:
             extras = {extra for some in re.findall(r"\[(.*?)]", " ".join(packages)) for extra in some.split(",")}
-            assert extras <= {*metadata("gazeshift").get_all("Provides-Extra")}
+            assert extras <= known_extras()
         case ["python", "-m", "pytest", *arguments] | ["pytest", *arguments]:
             assert all((ROOT / one).exists() for one in arguments if one.startswith("tests"))
         case ["python", script, *arguments] if script.startswith("benchmarks/"):
@@ -135,6 +148,12 @@ def check_command(words):
         case _:
             return False
     return True
+
+
+def known_extras():
+    if (project := ROOT / "pyproject.toml").exists():  # An editable install's metadata may be older.
+        return tomllib.loads(project.read_text(encoding="utf-8"))["project"]["optional-dependencies"].keys()
+    return {*metadata("gazeshift").get_all("Provides-Extra")}
 
 
 def options_in(arguments):
@@ -180,9 +199,19 @@ def test_the_examples_of_a_page_run(page, small):
 
 
 @each_page
+def test_the_commands_in_a_pages_tables_run(page, small, tmp_path, monkeypatch):
+    for number, table in enumerate(TABLE.findall(page.read_text(encoding="utf-8"))):
+        (folder := tmp_path / str(number)).mkdir()
+        monkeypatch.chdir(folder)
+        for command in re.findall(r"\| `(gazeshift [^`]+)` (?=\|)", table):
+            if not TOO_LONG.match(command):
+                run_shell(page, command)
+
+
+@each_page
 def test_the_commands_in_a_pages_text_have_only_real_options(page):
     text = FENCED.sub("", page.read_text(encoding="utf-8"))
-    for span in re.findall(r"`((?:gazeshift|pip install|pytest|python) [^`]+)`", text):
+    for span in re.findall(r"`((?:gazeshift|pip install|pytest|python|torchrun|accelerate launch) [^`]+)`", text):
         for words in commands(span.replace("\n", " ")):
             assert check_command(words), span
 
