@@ -72,6 +72,8 @@ class ModelSettings:
             raise ModelError(f"{folder} {problem}. Give a folder that `gazeshift train` wrote.")
         try:
             fields = json.loads(path.read_bytes())
+            if fields.get("kind") == "people":
+                raise ModelError(f"{folder} is a model for people in ordinary images. Use it with `gazeshift wild`.")
             if (version := fields.pop("format_version")) != FORMAT_VERSION:
                 raise ModelError(f"{folder} has format version {version}. Upgrade gazeshift to open it.")
             fields |= {"input_wh": tuple(fields["input_wh"]), "framing": Framing.from_json(fields["framing"])}
