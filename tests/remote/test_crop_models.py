@@ -110,7 +110,7 @@ def test_what_would_leak_a_test_person_is_refused(model, tmp_path):
         gazeshift.compare(one, "remote-supervised", tmp_path / "runs", k=[20])
 
 
-def test_on_real_crops_remote_fast_clearly_beats_raw_pixels_and_flags_a_shut_eye(sample_data, tmp_path):
+def test_on_real_crops_remote_fast_clearly_beats_raw_pixels_and_drops_few_frames(sample_data, tmp_path):
     arrays = np.load(sample_data / "mpiigaze-p00" / "p00.npz")
     np.savez(tmp_path / "odd.npz", image=arrays["image"][1::2], gaze=arrays["gaze"][1::2])
     model = gazeshift.train(arrays["image"], tmp_path / "model", steps=250)
