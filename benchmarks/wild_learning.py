@@ -24,13 +24,13 @@ _TRAIN, _TENTH = 2400, 240
 _SPEED_STEPS, _UNTIMED_STEPS = 80, 30  # The first batches are drawn ahead, which would hide their cost.
 
 
-def ridge_deg(p00: Path, rows: int) -> float:
+def ridge_deg(p00: Path, rows: np.ndarray) -> float:
     """Ridge regression from pixels / 255 to yaw and pitch, with alpha 10 and an intercept."""
     with np.load(p00) as arrays:
         pixels, angles_deg = arrays["image"].reshape(3000, -1) / 255, np.degrees(arrays["gaze"])
-    pixels, mean_deg = pixels - pixels[:rows].mean(axis=0), angles_deg[:rows].mean(axis=0)
-    weights = np.linalg.solve(pixels[:rows] @ pixels[:rows].T + 10 * np.eye(rows), angles_deg[:rows] - mean_deg)
-    predicted_deg = pixels[_TRAIN:] @ pixels[:rows].T @ weights + mean_deg
+    pixels, mean_deg = pixels - pixels[rows].mean(axis=0), angles_deg[rows].mean(axis=0)
+    weights = np.linalg.solve(pixels[rows] @ pixels[rows].T + 10 * np.eye(len(rows)), angles_deg[rows] - mean_deg)
+    predicted_deg = pixels[_TRAIN:] @ pixels[rows].T @ weights + mean_deg
     return degrees_between(to_eye_vector(predicted_deg), to_eye_vector(angles_deg[_TRAIN:])).mean()
 
 
@@ -56,17 +56,21 @@ def real(options: argparse.Namespace, out: Path, **common: object) -> Figures:
     errors = on_p00(options.p00, [out])
     with np.load(options.p00) as arrays:
         flipped = flips(out, arrays["image"][_TRAIN:], "p00")
-    baselines = {"p00: mean test label": errors["mean label"], "p00: ridge": ridge_deg(options.p00, _TRAIN)}
+    baselines = {"p00: mean test label": errors["mean label"], "p00: ridge": ridge_deg(options.p00, np.arange(_TRAIN))}
     return baselines | {"p00: GaT": errors[out.name]} | flipped
 
 
 def weak(options: argparse.Namespace, out: Path, **common: object) -> Figures:
-    wild.self_train(f"{options.p00}@:{_TENTH}", out, weak=f"{options.p00}@{_TENTH}:{_TRAIN}", size="small", **common)
-    errors = on_p00(options.p00, [out / "supervised", out])
+    """The first tenth of the rows looks unlike the test rows, and a random tenth does not."""
+    rows = np.random.default_rng(0).permutation(_TRAIN) if options.tenth == "random" else np.arange(_TRAIN)
+    with np.load(options.p00) as arrays:
+        full, flat = ({name: arrays[name][part] for name in ("image", "gaze")} for part in np.split(rows, [_TENTH]))
+    wild.self_train(full, out, weak=flat, size="small", **common)
+    errors, name = on_p00(options.p00, [out / "supervised", out]), f"p00, {options.tenth} tenth in 3D"
     return {
-        "p00, a tenth in 3D: ridge": ridge_deg(options.p00, _TENTH),
-        "p00, a tenth in 3D: GaT": errors["supervised"],
-        "p00, a tenth in 3D: ST-WSGE": errors[out.name],
+        f"{name}: ridge": ridge_deg(options.p00, rows[:_TENTH]),
+        f"{name}: GaT": errors["supervised"],
+        f"{name}: ST-WSGE": errors[out.name],
     }
 
 
@@ -120,6 +124,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=["real", "weak", "blinks"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=2500)
+    parser.add_argument("--tenth", choices=("first", "random"), default="first", help="Of the part weak.")
     parser.add_argument("--batch-size", type=int, default=64, help="Of the part speed.")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--jobs", type=int, default=1, help="How many trainings run at once.")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from gazeshift import wild
 from gazeshift.datasets.heads.clips import clip_rows
 from gazeshift.datasets.heads.opening import open_heads, own_validation
 from gazeshift.datasets.heads.pictures import Pictures
@@ -86,6 +87,19 @@ def test_gaze360_keeps_its_splits_apart(gaze360):
     assert reds(own_validation(gaze360)) == pytest.approx([140], abs=2)
     assert open_heads(f"{gaze360}@all", "train").has_gaze.sum() == 7
     assert own_validation(f"{gaze360}@all") is None
+
+
+def test_gaze360_trains_validates_and_gives_the_papers_table(gaze360, tmp_path_factory):
+    out = tmp_path_factory.mktemp("out")
+    model = wild.train(gaze360, out / "model", size="small", steps=2, batch_size=2)
+
+    results = wild.benchmark(gaze360, model, crop_scales=[-0.1, 0.1], report=out / "report.html")
+
+    fixed = {r["subset"]: r["mean_deg"] for r in results if r["method"] == "at the camera"}
+    expected = {"Full": 65.8, "180": 64 / 3, "40": 17, "Back": 132.5, "Face": 140 / 3, "Face 180": 22.5, "Face 40": 15}
+    assert fixed == pytest.approx(expected, abs=1e-3)
+    assert sum(r["method"] == "model" and not r["seen"] for r in results) == 7 * 2 * 2
+    assert wild.benchmark(f"{gaze360}@validation", model)[0]["seen"] == 1
 
 
 @pytest.mark.parametrize("content", [b"", b"not a mat file" * 20], ids=["empty", "text"])
