@@ -28,7 +28,7 @@ class Greyer:
             if all(cv2.minMaxLoc(plane)[:2] == (_NO_TINT, _NO_TINT) for plane in chroma) and (
                 line := _luma_to_grey(name, frame.color_range, frame.colorspace)
             ):
-                return cv2.addWeighted(luma, line[0], luma, 0, line[1])
+                return cv2.transform(luma, np.array([line]))
         if frame.format.components[0].bits > 8:
             return self._reformatter.reformat(frame, format="gray16le", threads=1).to_ndarray()
         return self.through_colour(frame)
@@ -55,5 +55,5 @@ def _luma_to_grey(format: str, colour_range: int, colour_space: int) -> tuple[fl
     ramp = av.VideoFrame.from_ndarray(planes, format=format)
     ramp.color_range, ramp.colorspace = colour_range, colour_space
     wanted = Greyer().through_colour(ramp)
-    fitting = ((g, o) for g, o in _GAINS_AND_OFFSETS if np.array_equal(cv2.addWeighted(luma, g, luma, 0, o), wanted))
+    fitting = (line for line in _GAINS_AND_OFFSETS if np.array_equal(cv2.transform(luma, np.array([line])), wanted))
     return next(fitting, None)

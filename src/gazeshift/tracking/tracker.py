@@ -1,11 +1,13 @@
 """The streaming tracker that files, cameras and the Python API all run."""
 
 import logging
+import os
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from os import PathLike
 
@@ -129,17 +131,19 @@ class Tracker:
         self._forget()
 
     def _batched(self, moments: Iterator[Moment], names: Mapping[str, str]) -> Iterator[Sample]:
-        pending: deque[tuple[list[_Row], Future[np.ndarray]]] = deque()
+        pending: deque[tuple[list[_Row], Callable[[], np.ndarray]]] = deque()
+        has_spare_cores = (os.cpu_count() or 1) > 2  # With two, more threads only get in the decoder's way.
         with ThreadPoolExecutor(2) as pool:
             while True:
                 rows, inputs = self._prepared(moments, names, _BATCH)
                 if rows:
-                    pending.append((rows, pool.submit(self.profile.run, inputs)))
+                    run = partial(self.profile.run, inputs)
+                    pending.append((rows, pool.submit(run).result if has_spare_cores else run))
                 if not pending:
                     return
                 if len(pending) > 2 or not rows:
                     done, values = pending.popleft()
-                    yield from map(self._sample, done, values.result().tolist())
+                    yield from map(self._sample, done, values().tolist())
 
     def _match(self, sizes_wh: Mapping[str, tuple[int, ...]], subject: str) -> dict[str, str]:
         """Return the profile's name for each eye of a source. A lone eye of unknown side fits a lone eye."""

@@ -71,7 +71,7 @@ def fit(learner: Learner, plan: Plan, team: Team, seed: int, folder: Path) -> Ru
                 saving_s = time.monotonic()
                 checkpoint.save(path, learner, step.optimiser, state, best)
                 save_at_s = state.seconds + max(CHECKPOINT_EVERY_S, (time.monotonic() - saving_s) / _MOST_SAVING_SHARE)
-            report(state.share_done)
+            report(min(state.share_done, 1))
     if best:
         learner.load_state_dict(best)
     return state
