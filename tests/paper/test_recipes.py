@@ -12,6 +12,7 @@ from gazeshift import View
 from gazeshift.errors import GazeShiftError
 from gazeshift.geometry import to_vector
 from gazeshift.networks.gaze_loss import angular_loss, calibrated
+from gazeshift.networks.pupil_loss import anchor_loss
 from gazeshift.training.dataset_frames import DatasetFrames
 from gazeshift.training.frame_cache import FrameCache
 from gazeshift.training.labels import feature_labels, training_split
@@ -21,7 +22,9 @@ from gazeshift.training.recipe import built_in_names, load_recipe
 from gazeshift.training.run import build_objective
 from gazeshift.training.team import Team
 
-VARIANTS = [name for name in built_in_names() if name not in ("fast", "starter", "paper-small") and "remote" not in name]
+VARIANTS = [
+    name for name in built_in_names() if name not in ("fast", "starter", "paper-small") and "remote" not in name
+]
 
 
 def objective_for(recipe, layout="vrgaze"):
@@ -118,3 +121,14 @@ def test_a_bad_baseline_recipe_names_its_cause_and_writes_no_model(tmp_path, tex
 def test_a_recording_has_no_labels_to_supervise_with(tmp_path):
     with pytest.raises(GazeShiftError, match="give it a dataset"):
         gazeshift.train(np.zeros((2, 40, 40), np.uint8), tmp_path, recipe="supervised-small")
+
+
+def test_on_a_dataset_fast_draws_each_pairs_shift_and_its_anchors_are_judged_by_it():
+    objective = objective_for(load_recipe("fast"))
+    shifts = as_batch(objective.draw(np.random.default_rng(0)))["shifts"]
+    before = torch.rand(len(shifts), objective.anchors, 2)
+    following, stuck = torch.cat([before, before + shifts[:, None]]), torch.cat([before, before])
+
+    assert 0 < shifts.abs().median() < 0.05
+    assert anchor_loss(following, shifts) < anchor_loss(stuck, shifts)
+    assert_gradients_reach_every_weight(objective)

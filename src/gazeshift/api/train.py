@@ -7,12 +7,13 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
+from gazeshift.api.model_folder import is_trained
 from gazeshift.datasets.opening import dataset_among
-from gazeshift.errors import ModelError, OutputError, SettingsError
+from gazeshift.errors import ModelError, SettingsError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, as_sources, fingerprint, open_recording
 from gazeshift.storage.atomic import check_folder
-from gazeshift.storage.model import CHECKPOINT_FILE, SETTINGS_FILE, STARTER, Model, ModelSettings
+from gazeshift.storage.model import STARTER, Model, ModelSettings
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.frame_cache import DEFAULT_CAP_GB, FrameCache, digest
 from gazeshift.training.labels import training_split
@@ -94,8 +95,7 @@ def train(
         fingerprint=digest(inputs, plan, framing, fps, seed, start_key, cache_gb),
         training=None,
     )
-    if _is_finished(out, settings):
-        log.info("%s is already trained with these inputs and settings.", out)
+    if is_trained(out, settings.fingerprint, ModelSettings.load):
         return out
 
     from gazeshift.training.checks import check_frames
@@ -166,19 +166,3 @@ def _starting_model(plan: Recipe, init: str | PathLike[str] | None) -> Model | N
     if model.settings.input_wh != plan.input_wh or model.settings.has_keypoints != plan.has_keypoints:
         raise ModelError(f"The model {choice} has another network than this recipe. Use its recipe, or --init none.")
     return model
-
-
-def _is_finished(out: Path, settings: ModelSettings) -> bool:
-    """Refuse a folder that holds anything but this run, and say whether the run is done."""
-    if (out / SETTINGS_FILE).is_file():
-        found = ModelSettings.load(out)
-        if found.fingerprint == settings.fingerprint:
-            return found.training is not None
-        if found.training is not None or (out / CHECKPOINT_FILE).exists():
-            raise OutputError(
-                f"{out} holds the model of a run with other inputs or settings. Choose another --out, or delete it."
-            )
-    elif out.exists() and not (out.is_dir() and all(p.name[0] == "." for p in out.iterdir())):
-        raise OutputError(f"{out} exists and is not a model. Choose another --out.")
-    check_folder(out if out.exists() else out.parent)
-    return False

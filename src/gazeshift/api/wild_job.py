@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gazeshift.api.model_folder import is_trained
 from gazeshift.api.train import require_training_extra
 from gazeshift.api.wild_heads import BoxSource
 from gazeshift.datasets.heads.index import Heads
 from gazeshift.datasets.heads.labels import turned_onto
 from gazeshift.datasets.heads.opening import Data, as_data, open_heads
 from gazeshift.datasets.heads.predicting import GazeModel, Method, predict_heads
-from gazeshift.errors import ModelError, OutputError, SettingsError
+from gazeshift.errors import ModelError, SettingsError
 from gazeshift.outputs.progress import progress
 from gazeshift.storage.atomic import check_folder
-from gazeshift.storage.model import CHECKPOINT_FILE, SETTINGS_FILE, WEIGHTS_FILE
+from gazeshift.storage.model import WEIGHTS_FILE
 from gazeshift.storage.people_model import PeopleModel, PeopleSettings
 from gazeshift.training.frame_cache import digest
 from gazeshift.training.gat_recipe import GatRecipe
@@ -89,19 +90,8 @@ class TrainingJob:
         shape = SIZES[self.recipe.size]
         fingerprint = digest(_VERSION, parts, self.recipe, shape, _start_key(self.init))
         with self.team.leader_first():
-            if (out / SETTINGS_FILE).is_file():
-                found = PeopleSettings.load(out)
-                if found.fingerprint == fingerprint:
-                    if found.training is not None:
-                        log.info("%s is already trained with these inputs and settings.", out)
-                    return found.training is None
-                if found.training is not None or (out / CHECKPOINT_FILE).exists():
-                    raise OutputError(
-                        f"{out} holds the model of a run with other inputs or settings. "
-                        "Choose another --out, or delete it."
-                    )
-            elif out.exists() and not (out.is_dir() and all(path.name[0] == "." for path in out.iterdir())):
-                raise OutputError(f"{out} exists and is not a model. Choose another --out.")
+            if is_trained(out, fingerprint, PeopleSettings.load):
+                return False
             check_folder(out)
             PeopleSettings(self.recipe.size, shape.input_px, self.recipe.crop_scale, fingerprint, None).save(out)
         return True

@@ -55,10 +55,10 @@ def model_guide(model: Model, frames: Frames) -> Guide:
 def _consensus(model: Model, rows: np.ndarray) -> np.ndarray:
     """Ask about four mirror images of each clean frame; together they are better than any one."""
     opinions = []
-    for flip in _FLIPS:
-        embeddings, states = model.encode(rows["image"][:, :: flip[1], :: flip[0]], rows["aspect"])
-        opinions.append(np.c_[embeddings[:, :2] * flip, states])
-    stacked = np.array(opinions)
+    for row in rows:  # One at a time, since a batch's size changes the last digits and a resumed run must not differ.
+        embeddings, states = model.encode(np.array([row["image"][::y, ::x] for x, y in _FLIPS]), row["aspect"])
+        opinions.append(np.c_[embeddings[:, :2] * _FLIPS, states])
+    stacked = np.stack(opinions, axis=1)
     weights = stacked[..., -1:] ** -3.0  # By the spread that the model itself expects.
     consensus = (stacked * weights).sum(axis=0) / weights.sum(axis=0)
     discord = np.median(np.linalg.norm(stacked[..., :2] - consensus[:, :2], axis=-1), axis=0) / consensus[:, 2]

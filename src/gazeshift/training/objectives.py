@@ -11,7 +11,7 @@ from gazeshift.networks.pupil_loss import anchor_loss, guided_look, moved_labels
 from gazeshift.networks.redirectors import KeypointRedirector
 from gazeshift.simulator.stills import LABELS
 from gazeshift.training.augment import Motion, moved_views
-from gazeshift.training.dataset_frames import Frames
+from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.encoders import flat_encoder, flat_redirector
 from gazeshift.training.face_shift import face_shift
 from gazeshift.training.forked import shared_zeros
@@ -124,15 +124,17 @@ class SimulatedObjective(Objective):
 class KeypointObjective(SimulatedObjective):
     """Redirection through keypoints, without labels.
 
-    A guide holds the first keypoint on the pupil, and the last half must follow the face, so that they show slip.
-    Simulated `stills`, if given, are rehearsed in every batch so that the encoder does not forget what the recordings
-    rarely show, such as a shut eye.
+    A guide holds the first keypoint on the pupil. Simulated `stills`, if given, are rehearsed in every batch so that
+    the encoder does not forget what the recordings rarely show, such as a shut eye.
     """
 
     def __init__(self, recipe: Recipe, frames: Frames, guide: Guide, stills: np.ndarray | None) -> None:
         super().__init__(recipe, frames)
         self.redirector = KeypointRedirector(recipe.keypoints)
         self.pairs, self.guide, self.stills = self.pair_sampler(), guide, stills
+        # A dataset's protocols see only embeddings, so there half of the keypoints follow the face and show slip.
+        # A profile measures slip from the picture, and on real recordings these anchors cost its gaze 0.02°.
+        self.anchors = recipe.keypoints // 2 if isinstance(frames, DatasetFrames) else 0
         self.guesses = shared_zeros((len(frames), len(LABELS) + 1), np.float32)
         self.is_guessed = shared_zeros((len(frames),), bool)
 
@@ -146,15 +148,16 @@ class KeypointObjective(SimulatedObjective):
         if self.stills is not None:
             rehearsed = self.stills[rng.integers(len(self.stills), size=int(count * _REHEARSED_SHARE))]
             rows, trust = np.concatenate([rows, rehearsed]), np.r_[trust, np.ones(len(rehearsed))]
-        targets = rows["image"][:count]
-        shifts = np.array([*map(face_shift, *np.split(targets, 2))], np.float32)
-        return self.views(rows, _SLIP, rng) | {"targets": targets, "shifts": shifts, "trust": trust.astype(np.float32)}
+        drawn = self.views(rows, _SLIP, rng) | {"targets": rows["image"][:count], "trust": trust.astype(np.float32)}
+        if self.anchors:
+            drawn["shifts"] = np.array([*map(face_shift, *np.split(drawn["targets"], 2))], np.float32)
+        return drawn
 
     def forward(self, batch: Batch) -> Tensor:
         losses, points = self.look(batch)
         small = self.redirector.shrunk(batch["targets"][:, None].float())
         redirection = self.redirection_loss(self.redirector, small, points[: len(small)].flatten(1))
         loss = (losses * batch["trust"]).mean() + _REDIRECTION_WEIGHT * redirection
-        if anchors := self.recipe.keypoints // 2:
-            loss = loss + anchor_loss(points[: len(small), -anchors:], batch["shifts"])
+        if self.anchors:
+            loss = loss + anchor_loss(points[: len(small), -self.anchors :], batch["shifts"])
         return loss
