@@ -76,8 +76,15 @@ class Regression:
     """Every candidate strength and curvature for one set of samples, judged by leaving out whole targets."""
 
     def __init__(
-        self, samples: Samples, eyeball: Eyeball | None, *, linear_only: bool = False, is_remote: bool = False
+        self,
+        samples: Samples,
+        eyeball: Eyeball | None,
+        *,
+        linear_only: bool = False,
+        is_remote: bool = False,
+        has_slip: bool = False,
     ) -> None:
+        """`has_slip` says that nothing has taken the headset's slip out of the embeddings."""
         self.samples, self.eyeball = samples, eyeball
         self._mean = samples.embeddings.mean(axis=0)
         self._spread = float(np.sqrt(np.square(samples.embeddings - self._mean).sum(axis=1).mean())) + 1e-9
@@ -96,7 +103,7 @@ class Regression:
             self._anchors = self._base_deg * self._place_scale
             refitting = eyeball.sensitivity_deg(samples.embeddings[:, :2])
             # Keypoints that follow the face move little, so only a strong linear term lets them undo slip.
-            linear = (0, 1, 10) if samples.embeddings.shape[1] > 2 else (0, 1)
+            linear = (0, 1, 10) if has_slip and samples.embeddings.shape[1] > 2 else (0, 1)
             self._strengths = list(product(linear, (0.4, 1, 2.5)))
 
         bends = np.exp(-_squared_distances(self._anchors, self._anchors))

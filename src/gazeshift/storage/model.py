@@ -26,9 +26,15 @@ STARTER = Path(__file__).parents[1] / "starter"
 # The columns of an encoder's second output. Diameters are in even units, and the spread in iris diameters.
 STATE = ("iris_diameter", "pupil_diameter", "pupil_visible", "openness", "spread")
 OPEN_AGAIN = 0.5  # The openness at which a blink is over.
-_MIN_PUPIL_VISIBLE = 0.25
-_MIN_VISIBLE_PLUS_OPENNESS = 1.15  # Half a pupil will do in an open eye that looks down, but not in a blink.
-_MAX_SPREAD = 0.15
+# Each row weighs `STATE` and ends with the least that the sum must pass. As one product, they are few nodes in a graph.
+_PUPIL_RULES = np.array(
+    [
+        (0, 0, 0, 1, 0, OPEN_AGAIN),
+        (0, 0, 1, 0, 0, 0.25),
+        (0, 0, 1, 1, 0, 1.15),  # Half a pupil will do in an open eye that looks down, but not in a blink.
+        (0, 0, 0, 0, -1, -0.15),
+    ]
+)
 _BATCH = 32
 
 
@@ -39,9 +45,7 @@ def state_column(states: np.ndarray, name: str) -> np.ndarray:
 
 def shows_pupil(states: np.ndarray) -> np.ndarray:
     """Say which frames can give gaze, shape (N, 1)."""
-    visible, openness, spread = (state_column(states, name) for name in ("pupil_visible", "openness", "spread"))
-    is_open = (openness > OPEN_AGAIN) & (visible + openness > _MIN_VISIBLE_PLUS_OPENNESS)
-    return is_open & (visible > _MIN_PUPIL_VISIBLE) & (spread < _MAX_SPREAD)
+    return (states @ _PUPIL_RULES[:, :-1].T + -_PUPIL_RULES[:, -1]).min(axis=-1, keepdims=True) > 0
 
 
 @dataclass(frozen=True)

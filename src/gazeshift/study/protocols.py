@@ -110,7 +110,8 @@ def trial_errors_deg(fixations: Fixations, trial: Trial, calibrator: str) -> np.
         eyeball = None
         if fixations.pupil_scale is not None and is_one_person and not is_ridge:
             eyeball = fit_eyeball(samples.embeddings[:, :2], angles_deg, fixations.pupil_scale)
-        mapping = Regression(samples, eyeball, linear_only=is_ridge, is_remote=fixations.is_remote).mapping()
+        fit = Regression(samples, eyeball, linear_only=is_ridge, is_remote=fixations.is_remote, has_slip=True)
+        mapping = fit.mapping()
         guesses_deg.append(mapping.predict(values[trial.test].astype(float))[0])
     return angle_between(np.mean(guesses_deg, axis=0), fixations.angles_deg[trial.test])
 

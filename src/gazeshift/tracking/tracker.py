@@ -141,7 +141,7 @@ class Tracker:
                     pending.append((rows, pool.submit(run).result if has_spare_cores else run))
                 if not pending:
                     return
-                if len(pending) > 2 or not rows:
+                if len(pending) > 2 or not rows or not has_spare_cores:
                     done, values = pending.popleft()
                     yield from map(self._sample, done, values().tolist())
 
