@@ -19,7 +19,7 @@ from gazeshift.sources.stream import LIVE_START_TAG, StreamFacts, frame_period_s
 _EXACTLY_SEEKABLE = {"avi", "matroska", "mp4"}
 _SEEK_WORTH_FRAMES = 60
 _THREAD_WORTH_FRAMES = 256
-_AHEAD_PIXELS = 8_000_000
+_AHEAD_PIXELS = 1_200_000  # More would push the frames out of the CPU's cache.
 _AHEAD_FRAMES = 48
 
 
