@@ -133,7 +133,7 @@ class KeypointObjective(SimulatedObjective):
         self.redirector = KeypointRedirector(recipe.keypoints)
         self.pairs, self.guide, self.stills = self.pair_sampler(), guide, stills
         # A dataset's protocols see only embeddings, so there half of the keypoints follow the face and show slip.
-        # A profile measures slip from the picture, and on real recordings these anchors cost its gaze 0.02°.
+        # A profile measures slip from the picture, and on real recordings it gained nothing from these anchors.
         self.anchors = recipe.keypoints // 2 if isinstance(frames, DatasetFrames) else 0
         self.guesses = shared_zeros((len(frames), len(LABELS) + 1), np.float32)
         self.is_guessed = shared_zeros((len(frames),), bool)
