@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gazeshift.errors import OutputError
-from gazeshift.storage.atomic import check_folder
+from gazeshift.storage.atomic import check_folder, is_vacant
 from gazeshift.storage.model import CHECKPOINT_FILE, SETTINGS_FILE, ModelSettings
 from gazeshift.storage.people_model import PeopleSettings
 
@@ -27,7 +27,7 @@ def is_trained(out: Path, fingerprint: str, load: Callable[[Path], ModelSettings
                 f"{out} holds the model of a run with other inputs or settings, or of another version. "
                 "Choose another --out, or delete it."
             )
-    elif out.exists() and not (out.is_dir() and all(path.name[0] == "." for path in out.iterdir())):
+    elif not is_vacant(out):
         raise OutputError(f"{out} exists and is not a model. Choose another --out.")
     check_folder(out if out.exists() else out.parent)
     return False

@@ -14,7 +14,7 @@ from gazeshift.outputs.progress import progress
 from gazeshift.outputs.video import video_writer
 from gazeshift.simulator.behaviour import FIXATION_S, GRID_DEG, Script, write_script
 from gazeshift.simulator.wearer import Wearer
-from gazeshift.storage.atomic import check_folder, needing_room
+from gazeshift.storage.atomic import check_folder, is_vacant, needing_room
 from gazeshift.storage.scratch import scratch_beside
 
 _VERSION = 1
@@ -60,7 +60,7 @@ def simulate(
     _move_into_place(out)
     if _describes(out / _SETTINGS_FILE, settings):
         return out
-    if out.exists() and not (out.is_dir() and all(path.name[0] == "." for path in out.iterdir())):
+    if not is_vacant(out):
         raise OutputError(f"{out} exists and does not hold this simulation. Choose a new or empty folder.")
     check_folder(out)
     with needing_room(out), scratch_beside(out / "simulation") as scratch, progress("Simulating") as report:

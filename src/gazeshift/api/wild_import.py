@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gazeshift.errors import ModelError, OutputError, SettingsError
 from gazeshift.people.crops import DEFAULT_SCALE
-from gazeshift.storage.atomic import check_folder, needing_room
+from gazeshift.storage.atomic import check_folder, is_vacant, needing_room
 from gazeshift.storage.downloads import models_folder
 from gazeshift.storage.model import SETTINGS_FILE
 from gazeshift.storage.people_model import PeopleSettings
@@ -61,7 +61,7 @@ def _check_out(folder: Path, digest: str) -> None:
             is_ours = False
         if not is_ours:
             raise OutputError(f"{folder} holds another model. Choose another --out, or delete it.")
-    elif folder.exists() and not (folder.is_dir() and all(path.name[0] == "." for path in folder.iterdir())):
+    elif not is_vacant(folder):
         raise OutputError(f"{folder} exists and is not a model. Choose another --out.")
     check_folder(folder if folder.exists() else folder.parent)
 

@@ -55,6 +55,11 @@ def write_array(path: Path, array: np.ndarray) -> None:
         file.write(array.data)
 
 
+def is_vacant(folder: Path) -> bool:
+    """Say whether a folder is absent, or holds nothing but hidden files."""
+    return not folder.exists() or (folder.is_dir() and all(path.name[0] == "." for path in folder.iterdir()))
+
+
 def check_folder(folder: Path) -> None:
     """Create a folder and prove that it takes files."""
     try:

@@ -8,7 +8,11 @@ from platformdirs import user_cache_path
 from gazeshift.storage.atomic import check_folder
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("GAZESHIFT_CACHE") or user_cache_path("gazeshift"))
+
+
 def models_folder() -> Path:
-    folder = Path(os.environ.get("GAZESHIFT_CACHE") or user_cache_path("gazeshift")) / "models"
+    folder = cache_folder() / "models"
     check_folder(folder)
     return folder

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_SIZE_WH = _WIDTH, _HEIGHT = 64, 48
+_SIZE_WH = 64, 48
 _ROUNDS = 6
 _OUTLIER_CONTRAST = 0.015
 

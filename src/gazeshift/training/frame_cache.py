@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from gazeshift.errors import RecordingError, SettingsError
 from gazeshift.outputs.progress import progress
@@ -19,6 +18,7 @@ from gazeshift.sources.framing import Framing, prepare
 from gazeshift.sources.opening import fingerprint
 from gazeshift.sources.recording import Recording
 from gazeshift.storage.atomic import check_folder, replacing
+from gazeshift.storage.downloads import cache_folder
 
 DEFAULT_CAP_GB = 1.5
 _VERSION = 2  # Raise it when preprocessing or the simulator changes.
@@ -48,7 +48,7 @@ class FrameCache:
     def at(cls, folder: str | os.PathLike[str] | None, cap_gb: float = DEFAULT_CAP_GB) -> "FrameCache":
         if not 0 < cap_gb < np.inf:
             raise SettingsError(f"The cache's size must be a positive number of gigabytes, got {cap_gb}.")
-        return cls(Path(folder or os.environ.get("GAZESHIFT_CACHE") or user_cache_path("gazeshift")), cap_gb * 1e9)
+        return cls(Path(folder or cache_folder()), cap_gb * 1e9)
 
     def trim(self, keep_bytes: float) -> int:
         """Delete our least recently used files until at most `keep_bytes` remain. Return the bytes freed."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from gazeshift.datasets.heads.index import STILL, Heads
 from gazeshift.people.gazing import LONGEST_STEP_S
+from gazeshift.sources.stream import nearest
 from gazeshift.storage.people_model import CLIP_CENTRE, CLIP_FPS, CLIP_FRAMES
 
 _OFFSETS_S = (np.arange(CLIP_FRAMES) - CLIP_CENTRE) / CLIP_FPS
@@ -18,7 +19,7 @@ def clip_rows(heads: Heads) -> np.ndarray:
     for run in np.split(order, np.flatnonzero(breaks) + 1):
         if len(run) > 1:
             run_s = heads.times_s[run]
-            clips[run] = run[np.searchsorted((run_s[1:] + run_s[:-1]) / 2, run_s[:, None] + _OFFSETS_S)]
+            clips[run] = run[nearest(run_s, run_s[:, None] + _OFFSETS_S)]
     return clips
 
 
