@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import gazeshift
+from gazeshift.outputs.video import video_writer
 from gazeshift.simulator.render import EyeState
 from gazeshift.simulator.rig import Slip
 from gazeshift.simulator.wearer import Wearer
@@ -39,6 +40,17 @@ def test_a_seed_repeats_a_person_and_people_differ():
 
     assert np.array_equal(one, again)
     assert np.abs(one.astype(int) - other).mean() > 5
+
+
+def test_the_same_images_always_give_the_same_video(frames, tmp_path):
+    videos = set()
+    for _ in range(8):
+        with video_writer(tmp_path / "eye.mp4", (240, 180), 30) as write:
+            for number, image in enumerate(frames["right"][:200]):
+                write(image, number / 30)
+        videos.add((tmp_path / "eye.mp4").read_bytes())
+
+    assert len(videos) == 1
 
 
 def test_the_vrgaze_layout_keeps_people_apart(tmp_path):

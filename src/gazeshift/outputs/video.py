@@ -11,6 +11,9 @@ import numpy as np
 from gazeshift.storage.atomic import replacing
 
 _TICKS_PER_S = 90_000
+# The same images must give the same video. That takes a fixed number of slices, one a thread, and x264's plain
+# algorithms: its default ones differ between processors, and on some between runs.
+_OPTIONS = {"crf": "17", "preset": "veryfast", "threads": "4", "x264-params": "cpu-independent=1"}
 
 
 @contextmanager
@@ -23,7 +26,7 @@ def video_writer(
         av.open(str(scratch), "w", format="mp4", container_options={"brand": brand}) as container,
     ):
         rate = Fraction(fps).limit_denominator(1001)
-        stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate, _OPTIONS)
         stream.width, stream.height = size_wh
         stream.pix_fmt = "yuv420p"
         stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
