@@ -1,3 +1,4 @@
+import tracemalloc
 from fractions import Fraction
 
 import av
@@ -115,6 +116,41 @@ def test_a_wrong_kind_of_file_is_named(tmp_path, name, content, cause):
 
     with pytest.raises(RecordingError, match=f"{name}.*{cause}"):
         open_recording(tmp_path / name)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("dtype", "channels"), [(np.uint8, ()), (np.uint16, ()), (np.uint8, (3,))])
+def test_an_npz_gives_the_frames_of_its_array(tmp_path, save, order, dtype, channels):
+    images = np.random.default_rng(0).integers(256, size=(40, 12, 16, *channels)).astype(dtype, order=order)
+    save(tmp_path / "a.npz", image=images)
+
+    for wanted in (None, np.array([0, 1, 7, 30]), np.array([39])):
+        stored, direct = (
+            [m.eyes["eye"].image for m in open_recording(one).moments(wanted)] for one in (tmp_path / "a.npz", images)
+        )
+        assert np.array_equal(stored, direct)
+
+
+def test_an_npz_is_read_a_frame_at_a_time(tmp_path):
+    np.savez_compressed(tmp_path / "a.npz", image=np.zeros((1000, 200, 200), np.uint8))
+    tracemalloc.start()
+    count = sum(1 for _ in open_recording(tmp_path / "a.npz").moments())
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert count == 1000
+    assert peak_bytes < 2e6  # Of 40 MB.
+
+
+def test_a_wrong_byte_in_an_npz_is_noticed_by_a_reader_of_its_first_frames(tmp_path):
+    np.savez(path := tmp_path / "a.npz", image=np.zeros((100, 40, 40), np.uint8))
+    content = bytearray(path.read_bytes())
+    content[1000] = 255
+    path.write_bytes(content)
+
+    with pytest.raises(RecordingError, match=r"a\.npz is not a whole"):
+        list(open_recording(path).moments(np.arange(3)))
 
 
 def test_eyes_at_different_rates_are_paired_by_time(tmp_path):

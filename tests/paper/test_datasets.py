@@ -8,7 +8,7 @@ from paper_datasets import dataset
 
 import gazeshift
 from gazeshift import View
-from gazeshift.datasets.opening import is_dataset, open_split
+from gazeshift.datasets.opening import dataset_among, open_split
 from gazeshift.datasets.split import numbered
 from gazeshift.errors import GazeShiftError
 from gazeshift.simulator.behaviour import GRID_DEG
@@ -44,7 +44,7 @@ def test_a_recording_is_not_a_dataset(tmp_path):
     (tmp_path / "01").mkdir()
     (tmp_path / "01.csv").write_text("frame,yaw_deg,pitch_deg\n")
 
-    assert not is_dataset(tmp_path)
+    assert dataset_among([tmp_path]) is None
     with pytest.raises(GazeShiftError, match="is not a dataset"):
         open_split(tmp_path, held_out=True, labelled=True)
 

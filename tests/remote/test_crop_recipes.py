@@ -84,7 +84,7 @@ def test_a_bad_recipe_names_its_cause(tmp_path, text, cause):
 
 
 def test_a_missing_library_is_named_with_its_extra(monkeypatch, tmp_path):
-    monkeypatch.setattr("gazeshift.api.train.find_spec", lambda package: package != "lightly")
+    monkeypatch.setattr("gazeshift.extras.find_spec", lambda package: package != "lightly")
 
     with pytest.raises(GazeShiftError, match=r"needs lightly.*\[baselines]"):
         gazeshift.train(crops(0, 60)[0], tmp_path / "model", recipe="remote-byol")

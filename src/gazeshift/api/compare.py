@@ -11,9 +11,10 @@ import numpy as np
 
 from gazeshift.api.bench import Bench, FileName, spread_over
 from gazeshift.api.folds import TUNED, check_folds, check_unseen, has_folds, train_folds
-from gazeshift.api.train import require_libraries, require_training_extra, train
+from gazeshift.api.train import train
 from gazeshift.datasets.opening import check_dataset_root
 from gazeshift.errors import SettingsError
+from gazeshift.extras import require
 from gazeshift.study.benchmark_tables import Result
 from gazeshift.study.encoders import open_model
 from gazeshift.training.frame_cache import DEFAULT_CAP_GB
@@ -63,7 +64,7 @@ def compare(
     Eye crops of several people, with no `test`, train one model for each held-out person. With a `test`, `fine_tune`
     (which "table8" implies) also adapts each model to that dataset, once for each held-out person.
     """
-    require_training_extra()
+    require("train", "Training")
     if seeds < 1:
         raise SettingsError(f"--seeds must be at least 1, got {seeds}.")
     recipes = [recipes] if isinstance(recipes, str | PathLike) else recipes
@@ -74,7 +75,7 @@ def compare(
     for name, plan in zip(named, plans, strict=True):
         if plan.method == "simulated":
             raise SettingsError(f"The recipe {name} takes no dataset. Score its model with `gazeshift benchmark`.")
-        require_libraries(plan)
+        require(plan.extra, "This recipe")
         if plan.needs_labels:
             training_split(Path(dataset), plan)
     bench = Bench(test or dataset, Path(out) / "report.html", k, splits, seed=0)

@@ -8,7 +8,8 @@ from gazeshift.api.calibrate import calibrate
 from gazeshift.api.evaluate import evaluate
 from gazeshift.api.simulate import simulate
 from gazeshift.api.track import track
-from gazeshift.api.train import require_training_extra, train
+from gazeshift.api.train import train
+from gazeshift.extras import require
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ def demo(
     out: str | PathLike[str] = "gazeshift-demo", *, minutes: float = 1.0, seconds: float = 40
 ) -> dict[str, float | None]:
     """Simulate `seconds` of video, train for `minutes`, calibrate, track and evaluate in `out`. Return the scores."""
-    require_training_extra()
+    require("train", "The demo")
     out = Path(out)
     log.info("1/4 Simulating a wearer whose headset slips.")
     recording = simulate(out / "recording", seconds=seconds)

@@ -9,12 +9,12 @@ import numpy as np
 
 from gazeshift.api.inputs import open_for_model
 from gazeshift.api.targets import targets_of
-from gazeshift.api.train import require_libraries, require_training_extra
 from gazeshift.datasets.crops import Crops
 from gazeshift.datasets.opening import dataset_among, open_split
-from gazeshift.datasets.patches import array_names
+from gazeshift.datasets.patches import names_in
 from gazeshift.datasets.split import Split, spread_rows
 from gazeshift.errors import SettingsError
+from gazeshift.extras import require
 from gazeshift.sources.framing import prepare
 from gazeshift.sources.opening import Source, as_sources
 from gazeshift.sources.table import TableSource
@@ -42,7 +42,8 @@ def inspect(
 
     `recordings` may also be a dataset, whose held-out people are shown. `targets` labels a single recording.
     """
-    require_training_extra("sklearn")
+    require("train", "Inspecting a model")
+    require("train", "Inspecting a model", "sklearn")
     encoder, sources = (
         Model(None if str(model) == "starter" and not Path(model).exists() else model),
         as_sources(recordings),
@@ -50,7 +51,7 @@ def inspect(
     has_dataset = dataset_among(sources, needs_gaze=True) is not None
     if not sources:
         raise SettingsError("Give recordings, or one dataset.")
-    if has_dataset and targets is not None and array_names(Path(str(sources[0]))):
+    if has_dataset and targets is not None and names_in(Path(str(sources[0]))):
         has_dataset = False  # The table takes the place of the arrays' own labels.
     if targets is not None and (has_dataset or len(sources) > 1):
         raise SettingsError("--targets labels a single recording. A dataset brings its own labels.")
@@ -58,7 +59,7 @@ def inspect(
     names = [
         Path(s).resolve().name if isinstance(s, str | PathLike) else f"array {n}" for n, s in enumerate(sources, 1)
     ]
-    require_libraries(Recipe(**encoder.settings.recipe))
+    require(Recipe(**encoder.settings.recipe).extra, "This model's recipe")
     picked: list[Picked] = []
     labels_deg = None
     if has_dataset:

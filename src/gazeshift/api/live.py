@@ -12,7 +12,6 @@ from pathlib import Path
 from threading import Event
 
 from gazeshift.api.calibrate import calibrate
-from gazeshift.api.train import require_training_extra
 from gazeshift.errors import ModelError, SettingsError
 from gazeshift.live.access import SAMPLES_PATH, Access
 from gazeshift.live.commands import Commands
@@ -98,7 +97,7 @@ def live(
         raise SettingsError("Give a camera with --left or --right. `gazeshift cameras` lists them.")
     linker = partial(open_links, usb_mode=usb_mode, loop=loop)
     links = linker(names)
-    station = Station(tracking, folder, settings, keeper, linker, require_training_extra, fspath(recipe))
+    station = Station(tracking, folder, settings, keeper, linker, fspath(recipe))
 
     with ExitStack() as stack:
         _add_outputs(stack, station, [osc] if isinstance(osc, str) else osc, avatar, lsl_name if lsl else None)

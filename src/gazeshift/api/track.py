@@ -12,7 +12,7 @@ import numpy as np
 from gazeshift.api.track_job import FilePath, Job, run_job
 from gazeshift.api.track_outputs import FORMATS, Destination
 from gazeshift.errors import SettingsError
-from gazeshift.sources.extras import require_research
+from gazeshift.extras import require
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import OVERLAY_ENDING, Source, as_sources, find_recordings
 from gazeshift.storage.profile import Profile
@@ -113,12 +113,12 @@ def _destination(
     if format == "bids" and not re.fullmatch("[A-Za-z0-9]+", task):
         raise SettingsError(f"--task is {task!r}, but BIDS allows only letters A to Z and digits.")
     if format == "parquet":
-        require_research("pyarrow", "Parquet")
+        require("research", "Parquet", "pyarrow")
     settings = None
     if events:
         from gazeshift.study.events import EventSettings
 
-        require_research("pymovements", "--events")
+        require("research", "--events", "pymovements")
         settings = events if isinstance(events, EventSettings) else EventSettings()
     labels = {"task": task} if format == "bids" else {}
     return Destination(format=format, rate_hz=rate_hz, events=settings, eye=eye, labels=labels)

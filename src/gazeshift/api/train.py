@@ -3,13 +3,13 @@
 import logging
 import time
 from collections.abc import Sequence
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
 from gazeshift.api.model_folder import is_trained
 from gazeshift.datasets.opening import dataset_among
 from gazeshift.errors import ModelError, SettingsError
+from gazeshift.extras import require
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, as_sources, fingerprint, open_recording
 from gazeshift.storage.atomic import check_folder
@@ -51,12 +51,12 @@ def train(
     to fine-tune, or "none" for random weights; by default the recipe decides.
     """
     started_s = time.monotonic()
-    require_training_extra()
+    require("train", "Training")
     out, sources = Path(out), as_sources(recordings)
     if recipe is None and init not in (None, "none"):
         recipe = _CROP_RECIPE if init != "starter" and Model(init).settings.is_remote else "fast"
     plan = (recipe if isinstance(recipe, Recipe) else load_recipe(recipe or "fast")).with_length(minutes, steps, epochs)
-    require_libraries(plan)
+    require(plan.extra, "This recipe")
     if (plan.method == "simulated") == bool(sources):
         raise SettingsError("This recipe takes no recordings." if sources else "Give at least one recording.")
     if not 0 <= seed < 2**63:
@@ -134,23 +134,6 @@ def train(
 def clear_cache(cache_dir: str | PathLike[str] | None = None) -> int:
     """Delete the decoded frames that training has kept, and return the bytes freed. Other files stay."""
     return FrameCache.at(cache_dir).trim(0)
-
-
-def require_training_extra(*more: str) -> None:
-    if not all(
-        find_spec(package) for package in ("torch", "safetensors", "onnxscript", "tensorboard", "accelerate", *more)
-    ):
-        raise SettingsError(
-            'Training needs PyTorch and its companions. In the project\'s folder, run: pip install ".[train]"'
-        )
-
-
-def require_libraries(recipe: Recipe) -> None:
-    packages = {"train": (), "vision": ("torchvision",), "baselines": ("torchvision", "lightly")}[recipe.extra]
-    if absent := [package for package in packages if not find_spec(package)]:
-        raise SettingsError(
-            f'This recipe needs {absent[-1]}. In the project\'s folder, run: pip install ".[{recipe.extra}]"'
-        )
 
 
 def _is_eye_crop(size_wh: tuple[int, int]) -> bool:

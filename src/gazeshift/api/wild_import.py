@@ -4,11 +4,11 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
 from gazeshift.errors import ModelError, OutputError, SettingsError
+from gazeshift.extras import require
 from gazeshift.people.crops import DEFAULT_SCALE
 from gazeshift.storage.atomic import check_folder, is_vacant, needing_room
 from gazeshift.storage.downloads import models_folder
@@ -40,7 +40,7 @@ def import_checkpoint(checkpoint: str | PathLike[str], out: str | PathLike[str])
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     _check_out(folder, digest)
-    _require_torch()
+    require("vision", "Converting a checkpoint")
     from gazeshift.training.gat_checkpoint import read_checkpoint
     from gazeshift.training.gat_files import save_gat
 
@@ -66,14 +66,6 @@ def _check_out(folder: Path, digest: str) -> None:
     check_folder(folder if folder.exists() else folder.parent)
 
 
-def _require_torch() -> None:
-    if not all(map(find_spec, ("torch", "torchvision"))):
-        raise SettingsError(
-            "Converting a checkpoint needs PyTorch and torchvision, once. "
-            'In the project\'s folder, run: pip install ".[vision]"'
-        )
-
-
 def published_model(accept_licence: bool | Callable[[str], bool]) -> Path:
     """Return the folder of the authors' best model, which is downloaded and converted once the user agrees."""
     folder = models_folder() / Path(DEFAULT_CHECKPOINT).stem
@@ -84,7 +76,7 @@ def published_model(accept_licence: bool | Callable[[str], bool]) -> Path:
         raise SettingsError(
             f"No model was given. {TERMS} Add --accept-licence to download them, or give your own with --model."
         )
-    _require_torch()
+    require("vision", "Converting a checkpoint")
     if accept_licence is True:
         log.warning(TERMS)
     checkpoint = _download(DEFAULT_CHECKPOINT, folder.parent)

@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gazeshift.api.model_folder import is_trained
-from gazeshift.api.train import require_training_extra
 from gazeshift.api.wild_heads import BoxSource
 from gazeshift.datasets.heads.index import Heads
 from gazeshift.datasets.heads.labels import turned_onto
 from gazeshift.datasets.heads.opening import Data, as_data, open_heads
 from gazeshift.datasets.heads.predicting import GazeModel, Method, predict_heads
 from gazeshift.errors import ModelError, SettingsError
+from gazeshift.extras import require
 from gazeshift.outputs.progress import progress
 from gazeshift.storage.atomic import check_folder
 from gazeshift.storage.model import WEIGHTS_FILE
@@ -62,11 +61,7 @@ class TrainingJob:
     ) -> "TrainingJob":
         if not datasets:
             raise SettingsError("Give at least one dataset with 3D labels.")
-        if find_spec("torchvision") is None:
-            raise SettingsError(
-                'GaT needs PyTorch and torchvision. In the project\'s folder, run: pip install ".[vision]"'
-            )
-        require_training_extra()
+        require("vision", "Training GaT")
         start, recipe = _start_and_recipe(init, {name: value for name, value in settings.items() if value is not None})
         checks = [open_heads(piece, "validation") for piece in as_data(validation)]
         for check in checks:

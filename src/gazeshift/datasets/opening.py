@@ -20,16 +20,12 @@ def _reader(source: object) -> ModuleType | None:
     return next((reader for reader in _READERS if reader.recognises(Path(source))), None)
 
 
-def is_dataset(source: object) -> bool:
-    return _reader(source) is not None
-
-
 def dataset_among(sources: Sequence[object], *, needs_gaze: bool = False) -> Path | None:
     """Return the dataset, if these sources are one. Arrays that cannot serve as a dataset are recordings."""
     for source in sources:
         reader = _reader(source)
         if reader is patches and (
-            len(sources) > 1 or (needs_gaze and "gaze" not in patches.array_names(Path(str(source))))
+            len(sources) > 1 or (needs_gaze and "gaze" not in patches.names_in(Path(str(source))))
         ):
             continue
         if reader is not None:

@@ -1,15 +1,13 @@
 """Plain arrays of eye crops in one .npz: `image` and any of `gaze`, `head_pose`, `subject` and `time_s`."""
 
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 from gazeshift.datasets.crops import Crops
 from gazeshift.errors import RecordingError
+from gazeshift.sources.arrays import ArrayStream, array_names, load_arrays
 from gazeshift.sources.framing import to_grey
-from gazeshift.sources.images import ArrayStream
 from gazeshift.sources.opening import VIDEO_SUFFIXES
 
 _MARKS = {"gaze", "head_pose", "subject"}  # With none of them, the file is a recording.
@@ -22,30 +20,23 @@ def _file(root: Path) -> Path | None:
     return found[0] if len(found) == 1 and found[0].suffix.lower() == ".npz" else None
 
 
-def array_names(root: Path) -> set[str]:
-    if (path := _file(root)) is None or not zipfile.is_zipfile(path):
-        return set()
+def names_in(root: Path) -> set[str]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return {name.removesuffix(".npy") for name in archive.namelist()}
-    except zipfile.BadZipFile:  # Opening it as a recording says so.
+        return array_names(path) if (path := _file(root)) else set()
+    except (RecordingError, OSError):  # Opening it as a recording says so.
         return set()
 
 
 def recognises(root: Path) -> bool:
-    return "image" in (names := array_names(root)) and bool(names & _MARKS)
+    return "image" in (names := names_in(root)) and bool(names & _MARKS)
 
 
 def read(root: Path, *, held_out: bool, labelled: bool) -> Crops:
     path = _file(root)
     assert path is not None
-    stream, names = ArrayStream.from_npz(path, None), array_names(path)
+    arrays = load_arrays(path, ["image", "time_s", "subject", "head_pose", *["gaze"] * labelled])
+    stream = ArrayStream(arrays["image"], None, arrays.get("time_s"), path)
     count = len(stream.frames)
-    try:
-        with np.load(path) as file:
-            arrays = {name: file[name] for name in names & {"subject", "head_pose", *["gaze"] * labelled}}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
-        raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
 
     columns = {
         "name": np.strings.add(f"{path.name}/", np.arange(count).astype(f"U{len(str(count))}")),
@@ -54,7 +45,7 @@ def read(root: Path, *, held_out: bool, labelled: bool) -> Crops:
     for name, column in (("gaze", "gaze_deg"), ("head_pose", "pose_deg")):
         if name in arrays:
             columns[column] = _degrees(path, name, arrays[name], count)
-    if "time_s" in names:
+    if "time_s" in arrays:
         columns["time_s"] = stream.facts.times_s
     return Crops.of("arrays", root, lambda number: to_grey(stream.frames[number]), [path], columns)
 

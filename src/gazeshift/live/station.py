@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gazeshift.errors import CalibrationError, GazeShiftError, SettingsError
+from gazeshift.extras import require
 from gazeshift.live.health import Health
 from gazeshift.live.home import Home, dated
 from gazeshift.live.keeper import Keeper
@@ -43,11 +44,10 @@ class Station:
         settings: Settings,
         keeper: Keeper,
         open_links: Callable[[Mapping[str, str]], dict[str, Link]],
-        check_trainer: Callable[[], None],
         recipe: str,
     ) -> None:
         self.loop, self.home, self.settings, self.keeper = loop, home, settings, keeper
-        self.open_links, self._check_trainer, self._recipe = open_links, check_trainer, recipe
+        self.open_links, self._recipe = open_links, recipe
         self.outputs: list[str] = []
         self.activity: str | None = None  # What may change the profile; one thing at a time.
         self.showing: Showing | None = None
@@ -135,7 +135,7 @@ class Station:
     def start_training(self, recordings: list[Path], minutes: float) -> None:
         if self.training is not None:
             raise SettingsError("A model is being trained already.")
-        self._check_trainer()
+        require("train", "Training")
         self.training = Training(recordings, dated(self.home.models), minutes, self._recipe, self.keeper.framing)
 
     def stop_training(self) -> None:

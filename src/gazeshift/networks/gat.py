@@ -5,12 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.video.swin_transformer import PatchEmbed3d, SwinTransformer3d
 
+from gazeshift import imagenet
 from gazeshift.errors import SettingsError
 from gazeshift.networks.gat_sizes import SIZES, GatSize
 from gazeshift.storage.people_model import CLIP_FRAMES
-
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 class Stem(nn.Module):
@@ -67,8 +65,8 @@ class GazeTransformer(nn.Module):
         self.head = nn.Linear(self.trunk.num_features, 3)
         side = shape.input_px // shape.patch_thw[1] >> len(shape.stem_channels) + len(shape.depths) - 1
         self.register_buffer("clip_pooling", _clip_pooling(CLIP_FRAMES // shape.patch_thw[0], side), persistent=False)
-        self.register_buffer("mean", 255 * torch.tensor(_IMAGENET_MEAN), persistent=False)
-        self.register_buffer("deviation", 255 * torch.tensor(_IMAGENET_DEVIATION), persistent=False)
+        self.register_buffer("mean", 255 * torch.tensor(imagenet.MEAN), persistent=False)
+        self.register_buffer("deviation", 255 * torch.tensor(imagenet.DEVIATION), persistent=False)
 
     def forward(self, clips: Tensor) -> Tensor:
         """Turn (B, T, H, W, 3) RGB levels from 0 to 255, T being 1 or 8, into (B, T, 3) eye-frame unit vectors."""

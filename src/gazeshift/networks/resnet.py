@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
+from gazeshift import imagenet
+
 FEATURES = 512
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's.
 
 
 class ResNetEncoder(nn.Module):
@@ -19,7 +20,7 @@ class ResNetEncoder(nn.Module):
         self.resnet = resnet18()
         self.resnet.fc = nn.Identity()
         self.head = nn.Identity() if embedding_size == FEATURES else nn.Linear(FEATURES, embedding_size)
-        mean, deviation = (torch.tensor(values)[:, None, None] for values in (_MEAN, _DEVIATION))
+        mean, deviation = (torch.tensor(values)[:, None, None] for values in (imagenet.MEAN, imagenet.DEVIATION))
         self.register_buffer("gain", 1 / (255 * deviation), persistent=False)
         self.register_buffer("offset", -mean / deviation, persistent=False)
 

@@ -4,6 +4,7 @@ import socket
 import time
 
 from gazeshift.errors import SettingsError
+from gazeshift.extras import require
 from gazeshift.samples import Sample
 from gazeshift.sources.recording import OTHER_EYE
 
@@ -28,10 +29,9 @@ _BUFFERED_HUNDREDS = 100  # Of samples, kept for a reader that falls behind.
 class LslOutlet:
     def __init__(self, name: str, origin_s: float) -> None:
         """`origin_s` is when a sample's `time_s` is 0, on `time.perf_counter`."""
+        require("lsl", "--lsl", "pylsl")
         try:
             import pylsl
-        except ImportError:
-            raise SettingsError('--lsl needs pylsl. In the project\'s folder, run: pip install ".[lsl]"') from None
         except RuntimeError:
             raise SettingsError("--lsl needs the library liblsl. Install it, and name it in PYLSL_LIB.") from None
         if not name:

@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from gazeshift import imagenet
 from gazeshift.errors import ModelError, SettingsError
 from gazeshift.people.detr_graph import STRIDE_PX, detr_graph, place_codes
 from gazeshift.people.head_boxes import heads_of_faces, heads_of_people, join_heads
@@ -31,7 +32,7 @@ _HUB_FILES = {  # Repository, file and revision.
 }
 _FACE_SCORE, _PERSON_SCORE = 0.7, 0.7
 _CROWN_OFFSET_PX = 6  # Measured against YuNet's faces: a cell of DETR's features lies near its top left corner.
-_MEAN, _DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
+_MEAN, _DEVIATION = 255 * np.array([imagenet.MEAN, imagenet.DEVIATION], np.float32)
 
 
 def _resized(image: np.ndarray, side_px: int, step_px: int = 1) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from gazeshift.errors import RecordingError, SettingsError
-from gazeshift.sources.images import ASSUMED_FPS, IMAGE_SUFFIXES, image_files
+from gazeshift.sources.images import IMAGE_SUFFIXES, image_files
+from gazeshift.sources.stream import ASSUMED_FPS
 from gazeshift.sources.video import VideoStream
 
 FootageSource = str | PathLike[str] | np.ndarray

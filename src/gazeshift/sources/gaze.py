@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gazeshift.errors import TableError
-from gazeshift.sources.extras import import_research
+from gazeshift.extras import import_research
 from gazeshift.sources.table import Table, TableSource, read_table
 
 _COLUMNS = ("frame", "time_s", "yaw_deg", "pitch_deg", "valid")

@@ -1,8 +1,6 @@
-"""Folders of images, .npz files and arrays."""
+"""Images, and folders of them."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,10 +9,9 @@ import numpy as np
 
 from gazeshift.errors import RecordingError
 from gazeshift.sources.framing import to_grey
-from gazeshift.sources.stream import StreamFacts, steady_times
+from gazeshift.sources.stream import ASSUMED_FPS, StreamFacts
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-ASSUMED_FPS = 30.0
 
 
 def read_image(path: Path) -> np.ndarray | None:
@@ -48,39 +45,3 @@ class ImageStream:
         for number in wanted:
             image = read_image(self.facts.files[number])
             yield image if image is not None and image.shape[::-1] == self.facts.size_wh else None
-
-
-class ArrayStream:
-    def __init__(
-        self, frames: np.ndarray, fps: float | None, times_s: np.ndarray | None = None, file: Path | None = None
-    ) -> None:
-        name = str(file or "The array")
-        if frames.ndim not in (3, 4) or not len(frames) or frames.dtype not in (np.uint8, np.uint16):
-            raise RecordingError(
-                f"{name} must hold uint8 or uint16 frames of shape (count, height, width), "
-                f"got {frames.dtype} of shape {frames.shape}."
-            )
-        time_is_known = times_s is not None or fps is not None
-        if times_s is None:
-            times_s = np.arange(len(frames)) / (fps or ASSUMED_FPS)
-        if times_s.shape != (len(frames),) or times_s.dtype.kind not in "fiu" or not np.isfinite(times_s).all():
-            raise RecordingError(f"{name}: time_s must hold one finite number for each of the {len(frames)} frames.")
-        times_s, faults = steady_times(times_s.astype(float))
-        self.frames = frames
-        size_wh = (frames.shape[2], frames.shape[1])
-        self.facts = StreamFacts(name, size_wh, times_s, (file,) if file else (), time_is_known, faults)
-
-    @classmethod
-    def from_npz(cls, path: Path, fps: float | None) -> "ArrayStream":
-        try:
-            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-                if "image" not in arrays:
-                    raise RecordingError(f"{path} has no array named image, only: {', '.join(arrays.files)}.")
-                return cls(arrays["image"], fps, arrays.get("time_s"), path)
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError) as error:
-            raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
-        except MemoryError as error:
-            raise RecordingError(f"{path} does not fit in memory. Split it, or save the frames as a video.") from error
-
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
-        return (to_grey(self.frames[number]) for number in wanted)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gazeshift.errors import RecordingError, SettingsError
+from gazeshift.sources.arrays import ArrayStream, open_npz
 from gazeshift.sources.framing import Framing
-from gazeshift.sources.images import IMAGE_SUFFIXES, ArrayStream, ImageStream, image_files
+from gazeshift.sources.images import IMAGE_SUFFIXES, ImageStream, image_files
 from gazeshift.sources.recording import ONE_EYE, OTHER_EYE, Recording
 from gazeshift.sources.stream import Stream
 from gazeshift.sources.video import VideoStream
@@ -149,4 +150,4 @@ def _open_stream(path: Path, fps: float | None) -> Stream:
         return ImageStream(str(path), files, fps)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageStream(str(path), [path], fps)
-    return ArrayStream.from_npz(path, fps) if path.suffix.lower() == ".npz" else VideoStream(path, fps)
+    return open_npz(path, fps) if path.suffix.lower() == ".npz" else VideoStream(path, fps)

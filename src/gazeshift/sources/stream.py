@@ -12,6 +12,7 @@ from gazeshift.errors import RecordingError
 from gazeshift.sources.framing import MIN_SIDE_PX
 
 MAX_SIDE_PX = 8192
+ASSUMED_FPS = 30.0
 LIVE_START_TAG = "START_UNIX_S"
 _CLOCK_RESET_S = 0.5
 _BLANK_LEVELS = 5
@@ -51,7 +52,7 @@ class Stream(Protocol):
 
 def frame_period_s(times_s: np.ndarray) -> float:
     steps_s = np.diff(times_s)
-    return float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 1 / 30
+    return float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 1 / ASSUMED_FPS
 
 
 def steady_times(times_s: np.ndarray) -> tuple[np.ndarray, int]:

@@ -14,7 +14,7 @@ from av.video.reformatter import VideoReformatter
 
 from gazeshift.errors import RecordingError
 from gazeshift.sources.greying import Greyer
-from gazeshift.sources.stream import LIVE_START_TAG, StreamFacts, frame_period_s, steady_times
+from gazeshift.sources.stream import ASSUMED_FPS, LIVE_START_TAG, StreamFacts, frame_period_s, steady_times
 
 _EXACTLY_SEEKABLE = {"avi", "matroska", "mp4"}
 _SEEK_WORTH_FRAMES = 60
@@ -42,7 +42,7 @@ class VideoStream:
         if first is None:
             raise RecordingError(f"{path} holds no frame that can be decoded.")
         time_is_known = bool(np.isfinite(times_s).all())
-        times_s, faults = steady_times(times_s if time_is_known else np.arange(len(times_s)) / (fps or 30))
+        times_s, faults = steady_times(times_s if time_is_known else np.arange(len(times_s)) / (fps or ASSUMED_FPS))
         height, width = self._upright(first).shape[:2]
         self.facts = StreamFacts(
             str(path), (width, height), times_s, (path,), time_is_known or bool(fps), faults, recorded_live

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gazeshift.errors import SettingsError
+from gazeshift.extras import import_research
 from gazeshift.geometry import angle_between
 from gazeshift.outputs.gaze_table import Columns
-from gazeshift.sources.extras import import_research
 from gazeshift.study.trace import Trace
 
 _SPAN = ("start_s", "end_s", "duration_s")

@@ -1,7 +1,5 @@
 """Users' own data as an .npz file or a mapping of arrays. docs/people-training.md lists the arrays."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,19 +10,11 @@ from gazeshift.datasets.heads.index import Heads
 from gazeshift.datasets.heads.own_columns import grouping, refuse_row
 from gazeshift.errors import RecordingError, TableError
 from gazeshift.people.axes import to_eye_vector, unit
+from gazeshift.sources.arrays import load_arrays
 
 _NUMBERS: dict[str, list[tuple[int, ...]]] = {"gaze": [(2,), (3,)], "direction": [(2,)], "box": [(4,)], "time_s": [()]}
 _TEXTS = ("track", "person", "split", "subset")
-
-
-def load_npz(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            return {name: arrays[name] for name in ("image", *_NUMBERS, *_TEXTS) if name in arrays}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError) as error:
-        raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
-    except MemoryError as error:
-        raise RecordingError(f"{path} does not fit in memory. Split it, or list image files in a table.") from error
+_NAMES = ("image", *_NUMBERS, *_TEXTS)
 
 
 def images_in(arrays: Mapping[str, ArrayLike], name: str) -> np.ndarray:
@@ -39,7 +29,7 @@ def images_in(arrays: Mapping[str, ArrayLike], name: str) -> np.ndarray:
 
 
 def read(source: Path | Mapping[str, ArrayLike]) -> Heads:
-    path, arrays = (source, load_npz(source)) if isinstance(source, Path) else (Path("The data"), source)
+    path, arrays = (source, load_arrays(source, _NAMES)) if isinstance(source, Path) else (Path("The data"), source)
     images = images_in(arrays, str(path))
     count = len(images)
     columns = {name: np.asarray(arrays[name]) for name in (*_NUMBERS, *_TEXTS) if name in arrays}

@@ -11,10 +11,11 @@ import cv2
 import numpy as np
 
 from gazeshift.datasets.heads.index import STILL, Heads
-from gazeshift.datasets.heads.own_arrays import images_in, load_npz
+from gazeshift.datasets.heads.own_arrays import images_in
 from gazeshift.datasets.split import in_parallel, numbered
 from gazeshift.errors import RecordingError
 from gazeshift.people.head_boxes import sides
+from gazeshift.sources.arrays import load_arrays
 from gazeshift.sources.footage import read_colour_image
 from gazeshift.sources.video import VideoStream
 
@@ -73,7 +74,9 @@ class Pictures:
             return self.heads.arrays[file]
         if not path.is_file():
             return None
-        return images_in(load_npz(path), str(path)) if path.suffix.lower() == ".npz" else VideoStream(path, colour=True)
+        if path.suffix.lower() == ".npz":
+            return images_in(load_arrays(path, ["image"]), str(path))
+        return VideoStream(path, colour=True)
 
     def box(self, row: int, image: np.ndarray) -> np.ndarray | None:
         """Return a row's head box, or None if it does not fit its picture."""

@@ -1,0 +1,104 @@
+"""Frames in an array or an .npz file."""
+
+import math
+import zipfile
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+from numpy.lib.format import read_array, read_array_header_1_0, read_magic
+
+from gazeshift.errors import RecordingError
+from gazeshift.sources.framing import to_grey
+from gazeshift.sources.stream import ASSUMED_FPS, Stream, StreamFacts, steady_times
+
+_IMAGE_MEMBER = "image.npy"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, ValueError, TokenError, EOFError, NotImplementedError) as error:
+        raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
+    except MemoryError as error:
+        raise RecordingError(f"{path} does not fit in memory. Split it.") from error
+
+
+def array_names(path: Path) -> set[str]:
+    with _opened(path) as archive:
+        return {name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")}
+
+
+def load_arrays(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """Return those of `names` that an .npz file holds. No other array is read."""
+    with _opened(path) as archive:
+        present = [name for name in names if f"{name}.npy" in archive.namelist()]
+        return {name: read_array(archive.open(f"{name}.npy")) for name in present}
+
+
+def open_npz(path: Path, fps: float | None) -> Stream:
+    if "image" not in (names := array_names(path)):
+        raise RecordingError(f"{path} has no array named image, only: {', '.join(sorted(names))}.")
+    times_s = load_arrays(path, ["time_s"]).get("time_s")
+    with _opened(path) as archive, archive.open(_IMAGE_MEMBER) as member:
+        if read_magic(member) == (1, 0):
+            shape, is_by_column, dtype = read_array_header_1_0(member)
+            if not is_by_column:
+                if math.prod(shape) * dtype.itemsize > archive.getinfo(_IMAGE_MEMBER).file_size - member.tell():
+                    raise EOFError(f"image has too few bytes for {dtype} of shape {shape}")
+                return _NpzStream(_facts(shape, dtype, fps, times_s, path), shape[1:], dtype, member.tell())
+    # An array that was saved transposed has no frame in one piece.
+    return ArrayStream(load_arrays(path, ["image"])["image"], fps, times_s, path)
+
+
+class ArrayStream:
+    def __init__(
+        self, frames: np.ndarray, fps: float | None, times_s: np.ndarray | None = None, file: Path | None = None
+    ) -> None:
+        self.frames, self.facts = frames, _facts(frames.shape, frames.dtype, fps, times_s, file)
+
+    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+        return (to_grey(self.frames[number]) for number in wanted)
+
+
+class _NpzStream:
+    """Holds one frame at a time."""
+
+    def __init__(self, facts: StreamFacts, frame_shape: tuple[int, ...], dtype: np.dtype, header_bytes: int) -> None:
+        self.facts, self._frame, self._header_bytes = facts, np.dtype((dtype, frame_shape)), header_bytes
+
+    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+        with _opened(self.facts.files[0]) as archive, archive.open(_IMAGE_MEMBER) as member:
+            member.read(self._header_bytes)
+            # The checksum covers the whole array, so nothing is skipped, and the rest is read before the last frame.
+            chunks, number = iter(partial(member.read, self._frame.itemsize), b""), -1
+            for target in map(int, wanted):
+                chunk, number = next(islice(chunks, target - number - 1, None)), target
+                if target == wanted[-1]:
+                    deque(chunks, maxlen=0)
+                yield to_grey(np.frombuffer(chunk, self._frame)[0])
+
+
+def _facts(
+    shape: tuple[int, ...], dtype: np.dtype, fps: float | None, times_s: np.ndarray | None, file: Path | None
+) -> StreamFacts:
+    name = str(file or "The array")
+    if len(shape) not in (3, 4) or min(shape) < 1 or dtype not in (np.uint8, np.uint16):
+        raise RecordingError(
+            f"{name} must hold uint8 or uint16 frames of shape (count, height, width), got {dtype} of shape {shape}."
+        )
+    time_is_known = times_s is not None or fps is not None
+    if times_s is None:
+        times_s = np.arange(shape[0]) / (fps or ASSUMED_FPS)
+    if times_s.shape != shape[:1] or times_s.dtype.kind not in "fiu" or not np.isfinite(times_s).all():
+        raise RecordingError(f"{name}: time_s must hold one finite number for each of the {shape[0]} frames.")
+    times_s, faults = steady_times(times_s.astype(float))
+    return StreamFacts(name, (shape[2], shape[1]), times_s, (file,) if file else (), time_is_known, faults)
