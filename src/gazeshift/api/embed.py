@@ -1,5 +1,6 @@
 """The gaze encoder's output for every frame."""
 
+from collections.abc import Iterator
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ from gazeshift.api.inputs import open_for_model
 from gazeshift.outputs.progress import progress
 from gazeshift.sources.framing import Framing, prepare
 from gazeshift.sources.opening import Source
+from gazeshift.sources.recording import Moment
 from gazeshift.storage.atomic import check_output, write_array
 from gazeshift.storage.model import Model
 
@@ -35,8 +37,8 @@ def embed(
     input_wh = encoder.settings.input_wh
     size = encoder.encode(np.zeros((1, *input_wh[::-1]), np.uint8), 1)[0].shape[1]
     embeddings = np.full((len(opened), len(opened.sizes_wh), size), np.nan, np.float32)
-    moments = opened.moments()
-    with progress("Embedding") as report:
+
+    def fill(moments: Iterator[Moment]) -> Iterator[int]:
         while batch := list(islice(moments, _BATCH)):
             for place, eye in enumerate(opened.sizes_wh):
                 images = {m.frame: m.eyes[eye].image for m in batch if eye in m.eyes}
@@ -44,7 +46,12 @@ def embed(
                 if prepared:
                     found = encoder.encode(np.stack(list(prepared.values())), opened.aspect(eye))[0]
                     embeddings[list(prepared), place] = found
-            report(batch[-1].frame / len(opened))
+            yield from (moment.frame for moment in batch)
+
+    with progress("Embedding") as report:
+        for frame in opened.mapped(fill):
+            if frame % 256 == 0:
+                report(frame / len(opened))
     rows = embeddings.reshape(len(opened), -1)
     if out is not None:
         write_array(Path(out), rows)

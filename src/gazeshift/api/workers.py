@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from threading import Thread
 
 from gazeshift.api.track_job import Job, Result, run_job
+from gazeshift.cores import usable_cores
 from gazeshift.errors import GazeShiftError, RecordingError
 from gazeshift.storage.profile import Profile
 
@@ -37,9 +38,8 @@ class _Notices(logging.Handler):
 
 
 def default_jobs() -> int:
-    """Tracking one recording keeps about two cores busy."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(cores // 2, 1), 8)
+    """Tracking one recording keeps two or more cores busy."""
+    return min(max(usable_cores() // 2, 1), 8)
 
 
 def _attempt(job: Job) -> Outcome:

@@ -13,6 +13,7 @@ from typing import Self, TypeVar
 import cv2
 import numpy as np
 
+from gazeshift.cores import usable_cores
 from gazeshift.errors import RecordingError, TableError
 from gazeshift.sources.images import read_image
 from gazeshift.sources.table import Table
@@ -142,6 +143,6 @@ def numbered(*keys: np.ndarray) -> np.ndarray:
 
 def in_parallel(work: Callable[[int], Result], numbers: Sequence[int] | np.ndarray) -> Iterator[Result]:
     """Map in order on threads, which OpenCV's decoders let run together. Only a chunk is in memory at a time."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 16)) as pool:
         for start in range(0, len(numbers), _CHUNK_ROWS):
             yield from pool.map(work, numbers[start : start + _CHUNK_ROWS])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
+from gazeshift.cores import usable_cores
 from gazeshift.sources.framing import Framing
 
 
@@ -16,7 +17,7 @@ class Training:
         self.out, self.message = out, "Starting."
         self._started_s, self._budget_s = time.monotonic(), 60 * minutes
         options = ["--out", str(out), "--minutes", str(minutes), "--recipe", recipe, *_framing_options(framing)]
-        threads = str(max((os.cpu_count() or 1) - 1, 1))  # One core stays free for tracking.
+        threads = str(max(usable_cores() - 1, 1))  # One core stays free for tracking.
         self._process = subprocess.Popen(
             [sys.executable, "-m", "gazeshift", "train", *map(str, recordings), *options],
             stdin=subprocess.DEVNULL,

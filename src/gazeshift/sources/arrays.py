@@ -6,6 +6,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -65,7 +66,7 @@ class ArrayStream:
     ) -> None:
         self.frames, self.facts = frames, _facts(frames.shape, frames.dtype, fps, times_s, file)
 
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+    def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
         return (to_grey(self.frames[number]) for number in wanted)
 
 
@@ -73,9 +74,10 @@ class _NpzStream:
     """Holds one frame at a time."""
 
     def __init__(self, facts: StreamFacts, frame_shape: tuple[int, ...], dtype: np.dtype, header_bytes: int) -> None:
-        self.facts, self._frame, self._header_bytes = facts, np.dtype((dtype, frame_shape)), header_bytes
+        self.facts = replace(facts, seek_frames=len(facts.times_s))
+        self._frame, self._header_bytes = np.dtype((dtype, frame_shape)), header_bytes
 
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+    def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
         with _opened(self.facts.files[0]) as archive, archive.open(_IMAGE_MEMBER) as member:
             member.read(self._header_bytes)
             # The checksum covers the whole array, so nothing is skipped, and the rest is read before the last frame.

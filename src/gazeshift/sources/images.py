@@ -41,7 +41,7 @@ class ImageStream:
         times_s = np.arange(len(files)) / (fps or ASSUMED_FPS)
         self.facts = StreamFacts(name, (first.shape[1], first.shape[0]), times_s, tuple(files), fps is not None)
 
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+    def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
         for number in wanted:
             image = read_image(self.facts.files[number])
             yield image if image is not None and image.shape[::-1] == self.facts.size_wh else None

@@ -53,8 +53,15 @@ class JoinedStream:
         self.stamps = np.concatenate(stamps)
         times_s, glitches = _without_glitches(to_seconds(self.stamps))
         times_s, clock_faults = steady_times(times_s)
+        seek_frames = max(video.facts.seek_frames for video in self._videos)
         self.facts = StreamFacts(
-            name, self._videos[0].facts.size_wh, times_s, tuple(files), True, clock_faults + glitches
+            name,
+            self._videos[0].facts.size_wh,
+            times_s,
+            tuple(files),
+            True,
+            clock_faults + glitches,
+            seek_frames=seek_frames,
         )
 
     def _open(self, part: Part) -> VideoStream:
@@ -69,10 +76,10 @@ class JoinedStream:
             log.warning("%s: the last %d frames have no time, and were left out.", part.video, surplus)
         return video
 
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+    def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
         per_part = np.split(wanted, np.searchsorted(wanted, self._starts[1:-1]))
         for video, start, numbers in zip(self._videos, self._starts, per_part, strict=False):
-            for image in video.images(numbers - start):
+            for image in video.images(numbers - start, ahead=ahead) if len(numbers) else ():
                 yield np.rot90(image, 2) if self._upside_down and image is not None else image
 
 

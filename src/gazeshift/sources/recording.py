@@ -1,12 +1,17 @@
 """One or two eyes on one timeline."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from math import ceil
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from gazeshift.cores import usable_cores
 from gazeshift.errors import RecordingError
+from gazeshift.sources.ahead import batches_ahead
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import Frame, Stream, frame_period_s, nearest
 
@@ -19,6 +24,10 @@ log = logging.getLogger(__name__)
 ONE_EYE = "eye"  # The name of a lone eye whose side is not known.
 BOTH_EYES = "both"  # The name of a stream that holds the eyes side by side.
 OTHER_EYE = {"left": "right", "right": "left"}
+_LEAST_STRETCH_FRAMES, _STRETCH_FRAMES = 256, 4096
+_MOST_LANES = 4  # Each holds the interpreter for about a sixth of its time.
+
+Result = TypeVar("Result")
 
 
 class Moment(NamedTuple):
@@ -108,24 +117,54 @@ class Recording:
 
     def moments(self, wanted: np.ndarray | None = None) -> Iterator[Moment]:
         """Yield every moment, or those whose rising frame numbers are `wanted`."""
-        frames = np.arange(len(self)) if wanted is None else wanted
-        readers = {key: self._frames(key, numbers[frames]) for key, numbers in self._numbers.items()}
-        damaged = 0
+        with self._noting_damage() as damaged:
+            yield from self._moments(np.arange(len(self)) if wanted is None else wanted, damaged, ahead=True)
+
+    @cached_property
+    def lanes(self) -> int:
+        """How many threads `mapped` runs: one, unless they would lose little time in getting to their frames."""
+        least = max(_LEAST_STRETCH_FRAMES, *(4 * stream.facts.seek_frames for stream in self.streams.values()))
+        return 1 if least > _STRETCH_FRAMES else max(min(usable_cores(), _MOST_LANES, int(len(self) // least)), 1)
+
+    def mapped(self, work: Callable[[Iterator[Moment]], Iterator[Result]]) -> Iterator[Result]:
+        """Yield what `work(self.moments())` would, which must be one result for each moment.
+
+        Decoding is most of the cost, so each lane decodes and works on its own stretches, and they take turns.
+        """
+        if self.lanes == 1:
+            yield from work(self.moments())
+            return
+        stretch_frames = ceil(len(self) / self.lanes / ceil(len(self) / self.lanes / _STRETCH_FRAMES))
+        lane_of = np.arange(len(self)) // stretch_frames % self.lanes
+        with self._noting_damage() as damaged, ExitStack() as stack:
+            own = (self._moments(np.flatnonzero(lane_of == lane), damaged, ahead=False) for lane in range(self.lanes))
+            stretches = [stack.enter_context(batches_ahead(work(moments), stretch_frames)) for moments in own]
+            for turn in range(ceil(len(self) / stretch_frames)):
+                yield from next(stretches[turn % self.lanes])
+
+    @contextmanager
+    def _noting_damage(self) -> Iterator[list[int]]:
+        damaged: list[int] = []
+        yield damaged
+        if damaged:
+            log.warning("%s: %d frames are damaged or of another size, and were skipped.", self.name, len(damaged))
+
+    def _moments(self, frames: np.ndarray, damaged: list[int], *, ahead: bool) -> Iterator[Moment]:
+        readers = {key: self._frames(key, numbers[frames], ahead) for key, numbers in self._numbers.items()}
         for frame in map(int, frames):
             eyes: dict[str, Frame] = {}
             for key, reader in readers.items():
                 if (found := next(reader)) is not None:
-                    damaged += found.image is None
+                    if found.image is None:
+                        damaged.append(frame)
                     images = split_side_by_side(found.image) if key == BOTH_EYES else {key: found.image}
                     eyes |= {self._eye(eye): Frame(found.number, image) for eye, image in images.items()}
             yield Moment(frame, float(self.times_s[frame]), eyes)
-        if damaged:
-            log.warning("%s: %d frames are damaged or of another size, and were skipped.", self.name, damaged)
 
-    def _frames(self, key: str, numbers: np.ndarray) -> Iterator[Frame | None]:
+    def _frames(self, key: str, numbers: np.ndarray, ahead: bool) -> Iterator[Frame | None]:
         """Yield a stream's frame for each number, which may repeat; -1 gives None."""
         is_new = (numbers >= 0) & (numbers > np.maximum.accumulate(np.r_[-1, numbers[:-1]]))
-        images = self.streams[key].images(numbers[is_new])
+        images = self.streams[key].images(numbers[is_new], ahead=ahead)
         latest = None
         for number, new in zip(map(int, numbers), is_new, strict=True):
             if new:

@@ -34,6 +34,7 @@ class StreamFacts:
     time_is_known: bool = True
     clock_faults: int = 0
     recorded_live: bool = False  # By `gazeshift live`, whose cameras may stall and whose targets give times.
+    seek_frames: float = 0  # The most that must be read in vain, to get to some frame.
 
     def __post_init__(self) -> None:
         if not (min(self.size_wh) >= MIN_SIDE_PX and max(self.size_wh) <= MAX_SIDE_PX):
@@ -46,8 +47,11 @@ class StreamFacts:
 class Stream(Protocol):
     facts: StreamFacts
 
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
-        """Yield a grey image, or None if it is damaged, for each of the rising frame numbers in `wanted`."""
+    def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
+        """Yield a grey image, or None if it is damaged, for each of the rising frame numbers in `wanted`.
+
+        With `ahead`, a second thread may decode. Several of these iterators may run at once.
+        """
 
 
 def frame_period_s(times_s: np.ndarray) -> float:

@@ -1,18 +1,20 @@
 """Video files, with their true timestamps and rotation tags."""
 
 from array import array
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.format import Flags
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from gazeshift.errors import RecordingError
+from gazeshift.sources.ahead import batches_ahead
 from gazeshift.sources.greying import Greyer
 from gazeshift.sources.stream import ASSUMED_FPS, LIVE_START_TAG, StreamFacts, frame_period_s, steady_times
 
@@ -26,7 +28,6 @@ _AHEAD_FRAMES = 48
 class VideoStream:
     def __init__(self, path: Path, fps: float | None = None, *, colour: bool = False) -> None:
         self._path, self._colour = path, colour  # With `colour`, images are 8-bit RGB.
-        self._reformatter, self._grey = VideoReformatter(), Greyer()
         self._key_frames = np.zeros(1, int)  # Where decoding can begin.
         if path.stat().st_size == 0:
             raise RecordingError(f"{path} is empty. Record or copy it again.")
@@ -34,7 +35,8 @@ class VideoStream:
             with self._open() as container:
                 times_s, self._stamps = self._scan(container)
                 recorded_live = LIVE_START_TAG in container.metadata
-            first = next((frame for _, frame in self._decode()), None) if len(times_s) else None
+            with self._open() as container:
+                first = next((frame for _, frame in self._decode(container)), None) if len(times_s) else None
         except av.FFmpegError as error:
             raise RecordingError(
                 f"{path} cannot be read as video ({error.strerror}). It is another kind of file, or was cut short."
@@ -43,9 +45,10 @@ class VideoStream:
             raise RecordingError(f"{path} holds no frame that can be decoded.")
         time_is_known = bool(np.isfinite(times_s).all())
         times_s, faults = steady_times(times_s if time_is_known else np.arange(len(times_s)) / (fps or ASSUMED_FPS))
-        height, width = self._upright(first).shape[:2]
+        height, width = self._converter()(first).shape[:2]
+        seek_frames = int(np.diff(self._key_frames, append=len(times_s)).max())
         self.facts = StreamFacts(
-            str(path), (width, height), times_s, (path,), time_is_known or bool(fps), faults, recorded_live
+            str(path), (width, height), times_s, (path,), time_is_known or bool(fps), faults, recorded_live, seek_frames
         )
 
     def _open(self) -> InputContainer:
@@ -56,6 +59,8 @@ class VideoStream:
         if not container.streams.video or container.format.name == "tty":
             container.close()
             raise RecordingError(f"{self._path} holds no video. Give a video, a folder of images or an .npz file.")
+        if decoder := container.streams.video[0].codec_context:
+            decoder.thread_count = 1  # Eye frames are too small to gain from slice threads.
         return container
 
     def _scan(self, container: InputContainer) -> tuple[np.ndarray, np.ndarray | None]:
@@ -97,68 +102,63 @@ class VideoStream:
             self._key_frames = np.r_[0, stamps.searchsorted(key_stamps)]
         return times_s, stamps
 
-    def _decode(self, key_frame: int = 0) -> Iterator[tuple[int, av.VideoFrame]]:
+    def _decode(self, container: InputContainer, key_frame: int = 0) -> Iterator[tuple[int, av.VideoFrame]]:
         """Yield each frame that decodes, with its number, so that a lost frame shifts no later one."""
-        number = key_frame - 1
-        with self._open() as container:
-            stream = container.streams.video[0]
-            stream.codec_context.thread_count = 1  # Eye frames are too small to gain from slice threads.
-            if key_frame and self._stamps is not None:
-                container.seek(int(self._stamps[key_frame]), stream=stream)
-            for packet in container.demux(stream):
-                try:
-                    frames = stream.decode(packet)
-                except av.FFmpegError:
-                    number += self._stamps is None
-                    continue
-                for frame in frames:
-                    stamped = self._stamps is not None and frame.pts is not None
-                    number = int(self._stamps.searchsorted(frame.pts)) if stamped else number + 1  # type: ignore
-                    yield number, frame
-
-    def _upright(self, frame: av.VideoFrame) -> np.ndarray:
-        if self._colour:
-            image = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-        else:
-            image = self._grey(frame)
-        quarter_turns = round(frame.rotation / 90)  # Both count anticlockwise.
-        return np.rot90(image, quarter_turns) if quarter_turns else image
-
-    def images(self, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
-        frames = self._frames(wanted)
-        if len(wanted) > _THREAD_WORTH_FRAMES:
-            width, height = self.facts.size_wh
-            frames = _ahead(frames, min(_AHEAD_PIXELS // (width * height) + 1, _AHEAD_FRAMES))
-        for frame in frames:
+        number, stream = key_frame - 1, container.streams.video[0]
+        if key_frame and self._stamps is not None:
+            container.seek(int(self._stamps[key_frame]), stream=stream)
+        for packet in container.demux(stream):
             try:
-                image = None if frame is None else self._upright(frame)
-            except av.FFmpegError as error:
-                raise RecordingError(f"{self._path} has a frame that cannot be read ({error.strerror}).") from error
-            yield image if image is not None and image.shape[1::-1] == self.facts.size_wh else None
+                frames = stream.decode(packet)
+            except av.FFmpegError:
+                number += self._stamps is None
+                continue
+            for frame in frames:
+                stamped = self._stamps is not None and frame.pts is not None
+                number = int(self._stamps.searchsorted(frame.pts)) if stamped else number + 1  # type: ignore
+                yield number, frame
+
+    def _converter(self) -> Callable[[av.VideoFrame], np.ndarray]:
+        """Return a function, for one thread, that gives a frame's upright image."""
+        reformatter, grey = VideoReformatter(), Greyer()
+
+        def convert(frame: av.VideoFrame) -> np.ndarray:
+            image = reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray() if self._colour else grey(frame)
+            quarter_turns = round(frame.rotation / 90)  # Both count anticlockwise.
+            return np.rot90(image, quarter_turns) if quarter_turns else image
+
+        return convert
+
+    def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
+        frames, convert, (width, height) = self._frames(wanted), self._converter(), self.facts.size_wh
+        with ExitStack() as stack:
+            if ahead and len(wanted) > _THREAD_WORTH_FRAMES:
+                count = min(_AHEAD_PIXELS // (width * height) + 1, _AHEAD_FRAMES)
+                frames = chain.from_iterable(stack.enter_context(batches_ahead(frames, count)))
+            for frame in frames:
+                try:
+                    image = None if frame is None else convert(frame)
+                except av.FFmpegError as error:
+                    raise RecordingError(f"{self._path} has a frame that cannot be read ({error.strerror}).") from error
+                yield image if image is not None and image.shape[1::-1] == (width, height) else None
 
     def _frames(self, wanted: np.ndarray) -> Iterator[av.VideoFrame | None]:
-        decoded = self._decode()
-        number, frame = -1, None
+        end = len(self.facts.times_s), None
+        number, frame, can_seek = -1, None, True
         try:
-            for target in map(int, wanted):
-                if target > number + _SEEK_WORTH_FRAMES:
-                    key_frame = int(self._key_frames[self._key_frames.searchsorted(target, side="right") - 1])
-                    if key_frame > number + _SEEK_WORTH_FRAMES:
-                        decoded = self._decode(key_frame)
-                while number < target:
-                    number, frame = next(decoded, (len(self.facts.times_s), None))
-                yield frame if number == target else None
+            with ExitStack() as stack:
+                decoded = self._decode(container := stack.enter_context(self._open()))
+                for target in map(int, wanted):
+                    if can_seek and target > number + _SEEK_WORTH_FRAMES:
+                        key_frame = int(self._key_frames[self._key_frames.searchsorted(target, side="right") - 1])
+                        if key_frame > number + _SEEK_WORTH_FRAMES:
+                            number, frame = next(decoded := self._decode(container, key_frame), end)
+                            # Files also mark frames that rest on earlier ones, as cameras with intra refresh do.
+                            is_whole = frame and frame.key_frame and frame.pict_type == PictureType.I
+                            if not is_whole or number > target:
+                                decoded, number, can_seek = self._decode(stack.enter_context(self._open())), -1, False
+                    while number < target:
+                        number, frame = next(decoded, end)
+                    yield frame if number == target else None
         except av.FFmpegError as error:
             raise RecordingError(f"{self._path} cannot be read past frame {number} ({error.strerror}).") from error
-
-
-def _ahead(frames: Iterator[av.VideoFrame | None], count: int) -> Iterator[av.VideoFrame | None]:
-    """Decode on a thread that does nothing else, up to two batches of `count` frames before they are needed."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        pending = [pool.submit(list, islice(frames, count)) for _ in range(2)]
-        while batch := pending.pop(0).result():
-            pending.append(pool.submit(list, islice(frames, count)))
-            yield from batch
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # The collector may call this from that very thread.

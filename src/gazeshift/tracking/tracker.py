@@ -1,14 +1,11 @@
 """The streaming tracker that files, cameras and the Python API all run."""
 
 import logging
-import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from os import PathLike
 
 import numpy as np
@@ -31,7 +28,8 @@ _SETTLING_S = 0.2
 _SETTLED_OPENNESS = 0.9
 _Gaze = tuple[float | None, float | None, bool, float]
 _NO_GAZE: _Gaze = (None, None, False, 0.0)
-_BATCH = 8
+_BATCH = 16
+_LANE_BLOCK = 1024  # The decoder and the network push each other out of the CPU's cache, so they take long turns.
 _MISFIT_MATCH = 0.55  # Of the match at calibration.
 _MISFIT_FRAMES = 20
 _RECENTRE_S = 1.0
@@ -115,10 +113,12 @@ class Tracker:
         return self._match(recording.sizes_wh, recording.name)
 
     def track(self, recording: Source | Recording, fps: float | None = None) -> Iterator[Sample]:
-        """Yield a sample for every frame. Memory stays flat, and the network runs while the next frames decode."""
+        """Yield a sample for every frame. Memory stays flat, and a long recording uses several cores."""
         opened = self.open(recording, fps)
         self._forget()
-        return self._batched(opened.moments(), self.names(opened))
+        # With one lane, a thread decodes just ahead, and a long block would keep it waiting.
+        block = _BATCH if opened.lanes == 1 else _LANE_BLOCK
+        return starmap(self._sample, opened.mapped(partial(self._measured, names=self.names(opened), block=block)))
 
     def recentre(self, recording: Source | Recording, fps: float | None = None, start_s: float = 0) -> None:
         """Correct the profile from one second of looking straight ahead. If that fails, it stays as it was."""
@@ -130,20 +130,15 @@ class Tracker:
         self.profile = recentred(self.profile, inputs, {eye for _, _, numbers in rows for eye in numbers})
         self._forget()
 
-    def _batched(self, moments: Iterator[Moment], names: Mapping[str, str]) -> Iterator[Sample]:
-        pending: deque[tuple[list[_Row], Callable[[], np.ndarray]]] = deque()
-        has_spare_cores = (os.cpu_count() or 1) > 2  # With two, more threads only get in the decoder's way.
-        with ThreadPoolExecutor(2) as pool:
-            while True:
-                rows, inputs = self._prepared(moments, names, _BATCH)
-                if rows:
-                    run = partial(self.profile.run, inputs)
-                    pending.append((rows, pool.submit(run).result if has_spare_cores else run))
-                if not pending:
-                    return
-                if len(pending) > 2 or not rows or not has_spare_cores:
-                    done, values = pending.popleft()
-                    yield from map(self._sample, done, values().tolist())
+    def _measured(
+        self, moments: Iterator[Moment], names: Mapping[str, str], block: int
+    ) -> Iterator[tuple[_Row, list[float]]]:
+        """Prepare a `block` of moments, run the graph on them, and so on. This keeps no state, so lanes share it."""
+        while (prepared := self._prepared(moments, names, block))[0]:
+            rows, inputs = prepared
+            for start in range(0, len(rows), _BATCH):
+                values = self.profile.run({eye: images[start : start + _BATCH] for eye, images in inputs.items()})
+                yield from zip(rows[start : start + _BATCH], values.tolist(), strict=True)
 
     def _match(self, sizes_wh: Mapping[str, tuple[int, ...]], subject: str) -> dict[str, str]:
         """Return the profile's name for each eye of a source. A lone eye of unknown side fits a lone eye."""

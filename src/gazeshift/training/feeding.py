@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from gazeshift.cores import usable_cores
 from gazeshift.errors import GazeShiftError
 from gazeshift.training.learner import Batch, Learner, as_batch
 from gazeshift.training.team import Team
@@ -35,7 +36,7 @@ def batches(learner: Learner, team: Team, seed: int, first_step: int) -> Generat
     drawn: Iterator = map(steps.__getitem__, numbers)
     # Workers share the frames by forking, which only Linux does safely. A CPU needs its cores for the network.
     if team.device.type == "cuda" and sys.platform == "linux":
-        cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+        cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         loader = DataLoader(
             steps,
             batch_size=None,
