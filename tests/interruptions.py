@@ -1,6 +1,6 @@
 """Kill a command, or give it no room, and check what it leaves. Run as: interruptions.py FOLDER SEED TRIALS NAME...
 
-Each run is a fork of this process, so that it costs no imports.
+Each run is a fork of this process, so that it costs few imports. For `import`, put a checkpoint in FOLDER/gat.ckpt.
 """
 
 import contextlib
@@ -24,6 +24,8 @@ OLD = Path(__file__).with_name("fixtures") / "format-1"
 EYES, PROFILE = OLD / "recording", OLD / "wearer.profile"
 TRACK = ["track", EYES, "--profile", PROFILE]
 TARGETS = ["--targets", EYES / "calibrate.csv"]
+HEADS, GAT = (OLD.with_name("people-format-1") / name for name in ("heads.npz", "model"))
+DATASET, SPLITS, BOXES = "../dataset", ["--k", "9", "--splits", "1"], ["--boxes", "../boxes.csv"]
 # Each command, and the options that make an earlier run's outputs differ. With None there is no earlier run.
 COMMANDS = {
     "calibrate": (["calibrate", EYES / "left.mkv", *TARGETS, "--out", "me.profile"], ["--calibrator", "ridge"]),
@@ -35,6 +37,17 @@ COMMANDS = {
     "export": (["export", PROFILE, "--out", "e.onnx"], []),
     "evaluate": (["evaluate", OLD / "gaze.csv", *TARGETS, "--report", "r.html"], ["--between", "0,5"]),
     "simulate": (["simulate", "--out", "sim", "--layout", "nvgaze", "--seconds", "10", "--fps", "2"], None),
+    "benchmark": (["benchmark", DATASET, *SPLITS, "--model", "starter", "--report", "r.html"], ["--seed", "1"]),
+    "inspect": (["inspect", OLD / "model", EYES, "--report", "r.html"], TARGETS),
+    "pseudo-label": (["wild", "pseudo-label", HEADS, "--model", GAT, "--out", "l.csv"], ["--mode", "image"]),
+    "predict": (["wild", "predict", EYES / "left.mkv", "--model", GAT, *BOXES, "--out", "g.csv"], ["--mode", "image"]),
+    "import": (["wild", "import", "../gat.ckpt", "--out", "model"], None),
+    "train": (["train", EYES, "--recipe", OLD / "paper-model.toml", "--steps", "2", "--out", "model"], None),
+    "compare": (["compare", DATASET, OLD / "paper-model.toml", *SPLITS, "--steps", "2", "--out", "runs"], None),
+    "self-train": (
+        ["wild", "self-train", HEADS, "--weak", HEADS, "--size", "small", "--steps", "2", "--out", "m"],
+        None,
+    ),
 }
 PRELOADED = ["api.batch", "api.calibrate", "api.embed", "api.evaluate", "api.export", "api.simulate", "api.track"]
 KILLED, NO_ROOM = -signal.SIGKILL, 28
@@ -70,7 +83,7 @@ def on_each_step(act):
 
     def hook(event, arguments):
         is_step = event in ("open", "os.rename", "os.remove", "os.rmdir") and isinstance(arguments[0], str | Path)
-        if is_step and str(Path(here, arguments[0])).startswith(here):
+        if is_step and os.path.normpath(Path(here, arguments[0])).startswith(here):
             act()
 
     sys.addaudithook(hook)
@@ -86,10 +99,26 @@ def leave_room(size):
 
 
 def outputs(folder):
-    """Return what a user sees. A batch's summary says what was skipped, so it differs from run to run."""
+    """Return the results that a user sees, without what tells of the run itself: its time, and what it skipped."""
     files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    seen = [path for path in files if not any(part[0] == "." for part in path.parts)]
-    return {path: (folder / path).read_bytes() * (path.name != "summary.csv") for path in seen}
+    seen = [path for path in files if not any(part[0] == "." or part == "logs" for part in path.parts)]
+    contents = {path: (folder / path).read_bytes() * (path.name != "summary.csv") for path in seen}
+    return {path: re.sub(rb'"seconds": [0-9.]+', b"", content) for path, content in contents.items()}
+
+
+def finished(found):
+    """Leave out the files of model folders that say they are not done, which no command opens, and checkpoints."""
+    unfinished = [path.parent for path, content in found.items() if b'"training": null' in content]
+    unfinished += [path for path in found if path.name == "checkpoint.safetensors"]
+    return {path: content for path, content in found.items() if not any(map(path.is_relative_to, unfinished))}
+
+
+def prepare_inputs(root, names):
+    (root / "boxes.csv").write_text("frame,x1,y1,x2,y2\n" + "".join(f"{n},10,10,50,50\n" for n in range(20)))
+    if any(DATASET in COMMANDS[name][0] for name in names):
+        assert (
+            run(root, ["simulate", "--out", "dataset", "--layout", "vrgaze", "--seconds", "20", "--fps", "4"])[0] == 0
+        )
 
 
 def check(root, name, faults):
@@ -107,7 +136,7 @@ def check(root, name, faults):
         shutil.rmtree(folder)
         shutil.copytree(start, folder)
         assert (status := run(folder, arguments, prepare)[0]) in statuses, (name, trial, status)
-        left = outputs(folder)
+        left = finished(outputs(folder))
         assert left.keys() >= earlier.keys(), (name, trial, "an earlier output is gone")
         broken = [path for path, content in left.items() if content not in (earlier.get(path), wanted.get(path))]
         assert not broken, (name, trial, broken)
@@ -127,5 +156,6 @@ if __name__ == "__main__":
             yield kill_at(step), [KILLED]
         yield leave_room(rng.randrange(size)), [NO_ROOM]
 
+    prepare_inputs(Path(root), names)
     for name in names:
         check(Path(root).resolve(), name, faults)

@@ -19,7 +19,7 @@ OLD = Path(__file__).with_name("fixtures") / "format-1"
 @posix_only
 def test_commands_that_are_killed_or_run_out_of_room_lose_nothing(tmp_path):
     """With more trials, and every name in its COMMANDS, the same script tries each moment of each command."""
-    script, names = Path(__file__).with_name("interruptions.py"), ["track", "batch", "embed"]
+    script, names = Path(__file__).with_name("interruptions.py"), ["track", "batch", "embed", "predict"]
     done = subprocess.run([sys.executable, script, tmp_path, "0", "2", *names], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr

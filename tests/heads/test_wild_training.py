@@ -18,7 +18,7 @@ from gazeshift.datasets.heads.opening import open_heads
 from gazeshift.errors import GazeShiftError
 from gazeshift.people.axes import degrees_between
 from gazeshift.people.crops import crop_head
-from gazeshift.storage.people_model import PeopleModel
+from gazeshift.storage.people_model import PeopleModel, PeopleSettings
 from gazeshift.training import loop
 from gazeshift.training.gat_learner import GatLearner
 
@@ -184,6 +184,24 @@ def test_training_stops_after_20_epochs_without_progress_and_keeps_the_best(tmp_
     assert errors(wild.benchmark(opposite, model))["image", "Full"] == pytest.approx(
         min(facts(model)["validation_deg"]), abs=0.01
     )
+
+
+def test_a_model_holds_no_faces_by_the_time_that_it_counts_as_finished(tmp_path, monkeypatch):
+    save, held = PeopleSettings.save, []
+
+    def watched(settings, folder):
+        save(settings, folder)
+        if settings.training is not None:
+            held.append([*folder.rglob("*.patches")])
+
+    monkeypatch.setattr(PeopleSettings, "save", watched)
+    heads = {
+        "image": np.random.default_rng(0).integers(256, size=(8, 32, 32), dtype=np.uint8),
+        "gaze": np.zeros((8, 2)),
+    }
+    wild.train(heads, tmp_path / "model", size="small", steps=1)
+
+    assert held == [[]]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")

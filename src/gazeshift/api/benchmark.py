@@ -8,7 +8,7 @@ from typing import Any
 from gazeshift.api.bench import Bench, FileName
 from gazeshift.api.folds import TUNED, check_folds, train_folds, tuning_recipe
 from gazeshift.errors import SettingsError
-from gazeshift.storage.model import STARTER
+from gazeshift.storage.model import STARTER, named_model
 from gazeshift.study.benchmark_tables import Result
 from gazeshift.study.encoders import LEVELS, open_method
 from gazeshift.training.frame_cache import DEFAULT_CAP_GB
@@ -42,7 +42,7 @@ def benchmark(
         raise SettingsError(f"--onnx-levels must be one of {', '.join(LEVELS)}; got {onnx_levels!r}.")
     if fine_tune is None and (minutes, steps, epochs) != (None, None, None):
         raise SettingsError("--minutes, --steps and --epochs are the length of a fine-tuning. Give --fine-tune too.")
-    paths = [Path(models)] if isinstance(models, str | PathLike) else [*map(Path, models)]
+    paths = [*map(named_model, [models] if isinstance(models, str | PathLike) else models)]
     bench = Bench(dataset, report, k, splits, seed)
     methods, folded = [open_method(path, bench.split, onnx_levels) for path in paths or [STARTER]], []
     if fine_tune is not None:

@@ -19,7 +19,7 @@ from gazeshift.sources.framing import prepare
 from gazeshift.sources.opening import Source, as_sources
 from gazeshift.sources.table import TableSource
 from gazeshift.storage.atomic import check_output, write_whole
-from gazeshift.storage.model import Model
+from gazeshift.storage.model import Model, named_model
 from gazeshift.study.inspection import Inspection, Sample
 from gazeshift.study.report import SIGNATURE
 from gazeshift.training.recipe import Recipe
@@ -44,10 +44,7 @@ def inspect(
     """
     require("train", "Inspecting a model")
     require("train", "Inspecting a model", "sklearn")
-    encoder, sources = (
-        Model(None if str(model) == "starter" and not Path(model).exists() else model),
-        as_sources(recordings),
-    )
+    encoder, sources = Model(named_model(model)), as_sources(recordings)
     has_dataset = dataset_among(sources, needs_gaze=True) is not None
     if not sources:
         raise SettingsError("Give recordings, or one dataset.")

@@ -38,6 +38,11 @@ _PUPIL_RULES = np.array(
 _BATCH = 32
 
 
+def named_model(name: str | PathLike[str]) -> Path:
+    """Reports take "starter" for the built-in model, unless something has that name."""
+    return STARTER if str(name) == "starter" and not Path(name).exists() else Path(name)
+
+
 def state_column(states: np.ndarray, name: str) -> np.ndarray:
     """Return one column of (N, 5) states, shape (N, 1)."""
     return states[..., STATE.index(name) : STATE.index(name) + 1]

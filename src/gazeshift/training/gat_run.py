@@ -119,10 +119,11 @@ def train_gat(
         done = {"stills": counts["image"], "clips": counts["video"], "steps": state.steps, "recipe": asdict(recipe)}
         curves = {"losses": state.losses, "validation_deg": [round(error, 4) for error in state.errors]}
         run = {"seconds": round(state.seconds, 1), "device": team.device.type, "processes": team.size}
+        # First, since a finished model may be shared, and no kill must leave faces in it.
+        shutil.rmtree(out / _PATCHES_FOLDER, ignore_errors=True)
         save_seen(out, np.concatenate(seen))
         save_gat(network.cpu().eval(), replace(settings, training=facts | done | run | curves), out)
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
-        shutil.rmtree(out / _PATCHES_FOLDER, ignore_errors=True)
     team.wait()
 
 
