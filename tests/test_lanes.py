@@ -74,6 +74,13 @@ def test_a_video_with_few_key_frames_is_read_in_order(tmp_path):
     assert open_recording(video).lanes == 1
 
 
+@pytest.mark.parametrize(("minutes", "eyes", "lanes"), [(10, 2, 3), (60, 1, 2), (60, 2, 1), (300, 1, 2)])
+def test_a_very_long_recording_gets_two_decoders_since_each_holds_an_index(minutes, eyes, lanes):
+    frames = np.broadcast_to(np.uint8(0), (minutes * 60 * 120, 8, 8))
+
+    assert open_recording(dict.fromkeys(["left", "right"][:eyes], frames)).lanes == lanes
+
+
 def test_gaze_and_embeddings_do_not_depend_on_the_cores(frames, profile, monkeypatch):
     eyes = {eye: np.concatenate([images, images]) for eye, images in frames.items()}
     assert open_recording(eyes).lanes == 3

@@ -26,6 +26,7 @@ BOTH_EYES = "both"  # The name of a stream that holds the eyes side by side.
 OTHER_EYE = {"left": "right", "right": "left"}
 _LEAST_STRETCH_FRAMES, _STRETCH_FRAMES = 256, 4096
 _MOST_LANES = 4  # Each holds the interpreter for about a sixth of its time.
+_INDEXED_FRAMES = 900_000  # Each reader of an MP4 file holds its own index, of 60 bytes a frame.
 
 Result = TypeVar("Result")
 
@@ -124,7 +125,10 @@ class Recording:
     def lanes(self) -> int:
         """How many threads `mapped` runs: one, unless they would lose little time in getting to their frames."""
         least = max(_LEAST_STRETCH_FRAMES, *(4 * stream.facts.seek_frames for stream in self.streams.values()))
-        return 1 if least > _STRETCH_FRAMES else max(min(usable_cores(), _MOST_LANES, int(len(self) // least)), 1)
+        if least > _STRETCH_FRAMES:
+            return 1
+        affordable = max(_INDEXED_FRAMES // len(self), 2) // len(self.streams)
+        return max(min(usable_cores(), _MOST_LANES, affordable, len(self) // least), 1)
 
     def mapped(self, work: Callable[[Iterator[Moment]], Iterator[Result]]) -> Iterator[Result]:
         """Yield what `work(self.moments())` would, which must be one result for each moment.

@@ -34,7 +34,7 @@ class StreamFacts:
     time_is_known: bool = True
     clock_faults: int = 0
     recorded_live: bool = False  # By `gazeshift live`, whose cameras may stall and whose targets give times.
-    seek_frames: float = 0  # The most that must be read in vain, to get to some frame.
+    seek_frames: int = 0  # The most that must be read in vain, to get to some frame.
 
     def __post_init__(self) -> None:
         if not (min(self.size_wh) >= MIN_SIDE_PX and max(self.size_wh) <= MAX_SIDE_PX):

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice, starmap
@@ -29,7 +29,7 @@ _SETTLED_OPENNESS = 0.9
 _Gaze = tuple[float | None, float | None, bool, float]
 _NO_GAZE: _Gaze = (None, None, False, 0.0)
 _BATCH = 16
-_LANE_BLOCK = 1024  # The decoder and the network push each other out of the CPU's cache, so they take long turns.
+_TURN_IMAGES = 512  # The decoder and the network push each other out of the CPU's cache, so they take long turns.
 _MISFIT_MATCH = 0.55  # Of the match at calibration.
 _MISFIT_FRAMES = 20
 _RECENTRE_S = 1.0
@@ -96,11 +96,9 @@ class Tracker:
         for eye, grey in greys.items():
             if self._place(grey, self._names[eye], self._run.inputs, 0):
                 numbers[self._names[eye]] = frame
-        for eye in self.eyes:
-            if eye not in numbers:
-                self._run.inputs[eye].fill(0)
+        self._blank_others(numbers, self._run.inputs, 0)
         self._frames_seen += 1
-        return self._sample((frame, time_s, numbers), self._run().tolist()[0])
+        return self._sample((frame, time_s, numbers), self._run()[0])
 
     def open(self, recording: Source | Recording, fps: float | None = None) -> Recording:
         """Open a recording as this profile frames it, and refuse one that it does not fit."""
@@ -117,7 +115,7 @@ class Tracker:
         opened = self.open(recording, fps)
         self._forget()
         # With one lane, a thread decodes just ahead, and a long block would keep it waiting.
-        block = _BATCH if opened.lanes == 1 else _LANE_BLOCK
+        block = _BATCH if opened.lanes == 1 else _TURN_IMAGES // len(self.eyes)
         return starmap(self._sample, opened.mapped(partial(self._measured, names=self.names(opened), block=block)))
 
     def recentre(self, recording: Source | Recording, fps: float | None = None, start_s: float = 0) -> None:
@@ -126,19 +124,21 @@ class Tracker:
         frames = np.flatnonzero((opened.times_s >= start_s) & (opened.times_s < start_s + _RECENTRE_S))
         if not len(frames):
             raise RecordingError(f"{opened.name} has no frames at {start_s:g} s.")
-        rows, inputs = self._prepared(opened.moments(frames), self.names(opened), len(frames))
+        inputs, names = self._inputs(len(frames)), self.names(opened)
+        rows = [self._row(moment, names, inputs, row) for row, moment in enumerate(opened.moments(frames))]
         self.profile = recentred(self.profile, inputs, {eye for _, _, numbers in rows for eye in numbers})
         self._forget()
 
     def _measured(
         self, moments: Iterator[Moment], names: Mapping[str, str], block: int
-    ) -> Iterator[tuple[_Row, list[float]]]:
+    ) -> Iterator[tuple[_Row, np.ndarray]]:
         """Prepare a `block` of moments, run the graph on them, and so on. This keeps no state, so lanes share it."""
-        while (prepared := self._prepared(moments, names, block))[0]:
-            rows, inputs = prepared
+        inputs = self._inputs(block)
+        while rows := [self._row(moment, names, inputs, row) for row, moment in enumerate(islice(moments, block))]:
             for start in range(0, len(rows), _BATCH):
-                values = self.profile.run({eye: images[start : start + _BATCH] for eye, images in inputs.items()})
-                yield from zip(rows[start : start + _BATCH], values.tolist(), strict=True)
+                batch = slice(start, min(start + _BATCH, len(rows)))
+                values = self.profile.run({eye: images[batch] for eye, images in inputs.items()})
+                yield from zip(rows[batch], values, strict=True)
 
     def _match(self, sizes_wh: Mapping[str, tuple[int, ...]], subject: str) -> dict[str, str]:
         """Return the profile's name for each eye of a source. A lone eye of unknown side fits a lone eye."""
@@ -168,21 +168,22 @@ class Tracker:
             inputs[eye][row] = prepared
         return shows
 
-    def _prepared(
-        self, moments: Iterator[Moment], names: Mapping[str, str], most: int
-    ) -> tuple[list[_Row], dict[str, np.ndarray]]:
-        """Take the next moments, and return them with the graph's inputs."""
-        rows: list[_Row] = []
-        inputs = self._inputs(most)
-        for frame, time_s, eyes in islice(moments, most):
-            numbers = {}
-            for eye, (number, image) in eyes.items():
-                if image is not None and self._place(image, names[eye], inputs, len(rows)):
-                    numbers[names[eye]] = number
-            rows.append((frame, time_s, numbers))
-        return rows, {eye: images[: len(rows)] for eye, images in inputs.items()}
+    def _row(self, moment: Moment, names: Mapping[str, str], inputs: Mapping[str, np.ndarray], row: int) -> _Row:
+        """Fill one row of the graph's inputs."""
+        numbers = {}
+        for eye, (number, image) in moment.eyes.items():
+            if image is not None and self._place(image, names[eye], inputs, row):
+                numbers[names[eye]] = number
+        self._blank_others(numbers, inputs, row)
+        return moment.frame, moment.time_s, numbers
 
-    def _sample(self, row: _Row, values: list[float]) -> Sample:
+    def _blank_others(self, shown: Collection[str], inputs: Mapping[str, np.ndarray], row: int) -> None:
+        for eye in self.eyes:
+            if eye not in shown:
+                inputs[eye][row] = 0
+
+    def _sample(self, row: _Row, outputs: np.ndarray) -> Sample:
+        values: list[float] = outputs.tolist()
         (frame, time_s, numbers), eyes, gaze, start = row, {}, _NO_GAZE, len(GAZE_VALUES)
         for eye in self.eyes:
             if eye in numbers:
