@@ -1,5 +1,7 @@
 import tracemalloc
+from contextlib import suppress
 from fractions import Fraction
+from itertools import product
 
 import av
 import cv2
@@ -151,6 +153,17 @@ def test_a_wrong_byte_in_an_npz_is_noticed_by_a_reader_of_its_first_frames(tmp_p
 
     with pytest.raises(RecordingError, match=r"a\.npz is not a whole"):
         list(open_recording(path).moments(np.arange(3)))
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_npz_with_any_one_wrong_byte_is_refused_or_gives_its_frames(tmp_path, save):
+    images = np.random.default_rng(0).integers(9, size=(2, 8, 8), dtype=np.uint8)
+    save(path := tmp_path / "a.npz", image=images)
+    whole = path.read_bytes()
+    for place, bits in product(range(len(whole)), (1, 255)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ bits]) + whole[place + 1 :])
+        with suppress(RecordingError):
+            assert np.array_equal([m.eyes["eye"].image for m in open_recording(path).moments()], images)
 
 
 def test_eyes_at_different_rates_are_paired_by_time(tmp_path):

@@ -24,13 +24,13 @@ _IMAGE_MEMBER = "image.npy"
 
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, ValueError, TokenError, EOFError, NotImplementedError) as error:
-        raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
-    except MemoryError as error:
-        raise RecordingError(f"{path} does not fit in memory. Split it.") from error
+    with path.open("rb") as file:
+        try:
+            yield zipfile.ZipFile(file)
+        except (zipfile.BadZipFile, zlib.error, ValueError, TokenError, EOFError, RuntimeError, OSError) as error:
+            raise RecordingError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
+        except MemoryError as error:
+            raise RecordingError(f"{path} does not fit in memory. Split it.") from error
 
 
 def array_names(path: Path) -> set[str]:
