@@ -24,10 +24,10 @@ import typer
 import gazeshift
 from gazeshift.api.simulate import simulate
 from gazeshift.cli import app
+from gazeshift.sources.arrays import ArrayStream
 from gazeshift.sources.batch_table import read_entries
 from gazeshift.sources.cameras import naming
 from gazeshift.sources.cameras.replay import Replay
-from gazeshift.sources.images import ArrayStream
 from gazeshift.training.recipe import Recipe, load_recipe
 
 ROOT = Path(__file__).parents[1]
