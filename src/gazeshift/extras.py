@@ -15,9 +15,9 @@ _MODULES = {
 }
 
 
-def require(extra: str, purpose: str, module: str | None = None) -> None:
-    """Refuse before any long work, and without the seconds that importing takes. `module` is all that is needed."""
-    if absent := [name for name in ([module] if module else _MODULES[extra]) if not find_spec(name)]:
+def require(extra: str, purpose: str, *only: str) -> None:
+    """Refuse before any long work, and without the seconds that importing takes. `only` names the modules needed."""
+    if absent := [name for name in only or _MODULES[extra] if not find_spec(name)]:
         raise SettingsError(f'{purpose} needs {absent[0]}. In the project\'s folder, run: pip install ".[{extra}]"')
 
 

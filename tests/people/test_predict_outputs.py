@@ -193,7 +193,8 @@ def test_an_interrupted_run_leaves_the_earlier_outputs(predict, video, tmp_path)
         ("photographs", {"mode": "video"}, "give --fps"),
         ("photographs", {"overlay": "seen.mp4"}, "is a folder"),
         ("photographs", {"fps": 0}, "--fps must be"),
-        ("photographs", {"crop_scale": float("nan")}, "--crop-scale must lie between"),
+        ("photographs", {"crop_scale": float("nan")}, "--crop-scale must be"),
+        ("photographs", {"crop_scale": 1.5}, "from -0.9 to 1"),
     ],
 )
 def test_mistakes_are_named(predict, photographs, name, options, message):

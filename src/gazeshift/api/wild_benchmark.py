@@ -14,12 +14,11 @@ from gazeshift.datasets.heads.predicting import Method, predict_heads
 from gazeshift.errors import SettingsError
 from gazeshift.outputs.people_overlay import check_picture, write_picture
 from gazeshift.outputs.progress import progress
-from gazeshift.people.crops import check_crop_scale
 from gazeshift.storage.atomic import check_output, write_whole
 from gazeshift.storage.people_model import PeopleModel
 from gazeshift.study.people_scores import FULL, Result, gain_by_direction, scores, trivial_scores, true_gaze
 from gazeshift.study.people_sheet import draw_sheet
-from gazeshift.training.gat_recipe import MODES, check_choice
+from gazeshift.training.gat_recipe import MODES, check_choice, check_crop_scale
 from gazeshift.training.gat_seen import load_seen
 
 SWEEP = (-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3)

@@ -40,7 +40,7 @@ def import_checkpoint(checkpoint: str | PathLike[str], out: str | PathLike[str])
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     _check_out(folder, digest)
-    require("vision", "Converting a checkpoint")
+    require("vision", "Converting a checkpoint", "torch", "torchvision")
     from gazeshift.training.gat_checkpoint import read_checkpoint
     from gazeshift.training.gat_files import save_gat
 
@@ -76,7 +76,7 @@ def published_model(accept_licence: bool | Callable[[str], bool]) -> Path:
         raise SettingsError(
             f"No model was given. {TERMS} Add --accept-licence to download them, or give your own with --model."
         )
-    require("vision", "Converting a checkpoint")
+    require("vision", "Converting a checkpoint", "torch", "torchvision")
     if accept_licence is True:
         log.warning(TERMS)
     checkpoint = _download(DEFAULT_CHECKPOINT, folder.parent)

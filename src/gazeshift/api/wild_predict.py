@@ -11,7 +11,6 @@ from gazeshift.api.wild_outputs import Outputs
 from gazeshift.errors import SettingsError
 from gazeshift.outputs.progress import progress
 from gazeshift.people.box_tables import read_boxes, read_regions
-from gazeshift.people.crops import check_crop_scale
 from gazeshift.people.cuts import read_scenes
 from gazeshift.people.detection import DEFAULT_SIDE_PX, Detect, open_detector
 from gazeshift.people.following import follow_boxes, follow_detections
@@ -61,8 +60,8 @@ def predict(
     """
     if not detect_fps > 0:
         raise SettingsError(f"--detect-fps must be a positive number, got {detect_fps}.")
-    if crop_scale is not None:
-        check_crop_scale(crop_scale)
+    if crop_scale is not None and not -0.9 <= crop_scale <= 1:
+        raise SettingsError(f"--crop-scale must be from -0.9 to 1, got {crop_scale}.")
     if boxes is not None and detector is not None:
         raise SettingsError("--boxes takes the place of --detector. Give only one.")
     footage = open_footage(source, fps)

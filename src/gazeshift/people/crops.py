@@ -4,14 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from gazeshift.errors import SettingsError
-
 DEFAULT_SCALE = -0.1
-
-
-def check_crop_scale(scale: float) -> None:
-    if not -0.9 <= scale <= 2:
-        raise SettingsError(f"--crop-scale must lie between -0.9 and 2, got {scale}. -0.1 is 10% inside the head box.")
 
 
 def head_square(box_xyxy: ArrayLike, scale: float = DEFAULT_SCALE) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import cos, inf, pi
 
 from gazeshift.errors import SettingsError
-from gazeshift.people.crops import DEFAULT_SCALE, check_crop_scale
+from gazeshift.people.crops import DEFAULT_SCALE
 
 MODES = ("both", "image", "video")
 WEIGHT_DECAY, GRADIENT_CLIP = 1e-3, 1.0
@@ -59,3 +59,8 @@ def warm_then_cosine(share_done: float) -> float:
 def check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise SettingsError(f"--{option} must be {', '.join(choices[:-1])} or {choices[-1]}, got {value!r}.")
+
+
+def check_crop_scale(scale: float) -> None:
+    if not -0.9 <= scale <= 2:
+        raise SettingsError(f"--crop-scale must lie between -0.9 and 2, got {scale}. -0.1 is 10% inside the head box.")
