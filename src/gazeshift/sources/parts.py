@@ -79,7 +79,7 @@ class JoinedStream:
     def images(self, wanted: np.ndarray, *, ahead: bool = True) -> Iterator[np.ndarray | None]:
         per_part = np.split(wanted, np.searchsorted(wanted, self._starts[1:-1]))
         for video, start, numbers in zip(self._videos, self._starts, per_part, strict=False):
-            for image in video.images(numbers - start, ahead=ahead) if len(numbers) else ():
+            for image in video.images(numbers - start, ahead=ahead):
                 yield np.rot90(image, 2) if self._upside_down and image is not None else image
 
 

@@ -142,21 +142,28 @@ class VideoStream:
                     raise RecordingError(f"{self._path} has a frame that cannot be read ({error.strerror}).") from error
                 yield image if image is not None and image.shape[1::-1] == (width, height) else None
 
+    def _shortcut(self, number: int, target: int) -> int | None:
+        """Return the key frame that is worth a seek on the way from one frame to a later one."""
+        if target <= number + _SEEK_WORTH_FRAMES:
+            return None
+        key_frame = int(self._key_frames[self._key_frames.searchsorted(target, side="right") - 1])
+        return key_frame if key_frame > number + _SEEK_WORTH_FRAMES else None
+
     def _frames(self, wanted: np.ndarray) -> Iterator[av.VideoFrame | None]:
+        if not len(wanted):
+            return
         end = len(self.facts.times_s), None
         number, frame, can_seek = -1, None, True
         try:
             with ExitStack() as stack:
                 decoded = self._decode(container := stack.enter_context(self._open()))
                 for target in map(int, wanted):
-                    if can_seek and target > number + _SEEK_WORTH_FRAMES:
-                        key_frame = int(self._key_frames[self._key_frames.searchsorted(target, side="right") - 1])
-                        if key_frame > number + _SEEK_WORTH_FRAMES:
-                            number, frame = next(decoded := self._decode(container, key_frame), end)
-                            # Files also mark frames that rest on earlier ones, as cameras with intra refresh do.
-                            is_whole = frame and frame.key_frame and frame.pict_type == PictureType.I
-                            if not is_whole or number > target:
-                                decoded, number, can_seek = self._decode(stack.enter_context(self._open())), -1, False
+                    if can_seek and (key_frame := self._shortcut(number, target)):
+                        number, frame = next(decoded := self._decode(container, key_frame), end)
+                        # Files also mark frames that rest on earlier ones, as cameras with intra refresh do.
+                        is_whole = frame and frame.key_frame and frame.pict_type == PictureType.I
+                        if not is_whole or number > target:
+                            decoded, number, can_seek = self._decode(stack.enter_context(self._open())), -1, False
                     while number < target:
                         number, frame = next(decoded, end)
                     yield frame if number == target else None

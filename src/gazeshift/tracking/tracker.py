@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice, starmap
@@ -34,6 +34,7 @@ _MISFIT_MATCH = 0.55  # Of the match at calibration.
 _MISFIT_FRAMES = 20
 _RECENTRE_S = 1.0
 
+_Eyes = Mapping[str, tuple[int, np.ndarray | None]]  # Each one's own frame number and grey image.
 _Row = tuple[int, float, dict[str, int]]  # A frame, its time, and the own frame number of each eye that shows.
 
 
@@ -78,11 +79,11 @@ class Tracker:
         images: Mapping[str, np.ndarray | None] = {"left": left, "right": right}
         if image is not None:
             images = split_side_by_side(image) if self.framing.side_by_side else {ONE_EYE: image}
-        greys, sizes_wh = {}, {}
+        frame, greys, sizes_wh = self._frames_seen, {}, {}
         for source, one in images.items():
             if one is not None:
                 eye = OTHER_EYE.get(source, source) if self.framing.swap else source
-                greys[eye] = to_grey(one)
+                greys[eye] = frame, to_grey(one)
                 sizes_wh[eye] = one.shape[1::-1]
         if time_s is None:
             self._started_s = self._started_s or time.monotonic()
@@ -92,11 +93,7 @@ class Tracker:
         if self._run is None or self._run.session is not self.profile.session:
             self._run = BoundRun(self.profile.session, self._inputs(1), "values")
 
-        frame, numbers = self._frames_seen, {}
-        for eye, grey in greys.items():
-            if self._place(grey, self._names[eye], self._run.inputs, 0):
-                numbers[self._names[eye]] = frame
-        self._blank_others(numbers, self._run.inputs, 0)
+        numbers = self._fill(greys, self._names, self._run.inputs, 0)
         self._frames_seen += 1
         return self._sample((frame, time_s, numbers), self._run()[0])
 
@@ -124,8 +121,8 @@ class Tracker:
         frames = np.flatnonzero((opened.times_s >= start_s) & (opened.times_s < start_s + _RECENTRE_S))
         if not len(frames):
             raise RecordingError(f"{opened.name} has no frames at {start_s:g} s.")
-        inputs, names = self._inputs(len(frames)), self.names(opened)
-        rows = [self._row(moment, names, inputs, row) for row, moment in enumerate(opened.moments(frames))]
+        inputs = self._inputs(len(frames))
+        rows = self._rows(opened.moments(frames), self.names(opened), inputs)
         self.profile = recentred(self.profile, inputs, {eye for _, _, numbers in rows for eye in numbers})
         self._forget()
 
@@ -134,7 +131,7 @@ class Tracker:
     ) -> Iterator[tuple[_Row, np.ndarray]]:
         """Prepare a `block` of moments, run the graph on them, and so on. This keeps no state, so lanes share it."""
         inputs = self._inputs(block)
-        while rows := [self._row(moment, names, inputs, row) for row, moment in enumerate(islice(moments, block))]:
+        while rows := self._rows(islice(moments, block), names, inputs):
             for start in range(0, len(rows), _BATCH):
                 batch = slice(start, min(start + _BATCH, len(rows)))
                 values = self.profile.run({eye: images[batch] for eye, images in inputs.items()})
@@ -161,26 +158,26 @@ class Tracker:
     def _inputs(self, count: int) -> dict[str, np.ndarray]:
         return {eye: np.repeat(self.profile.blank[None], count, axis=0) for eye in self.eyes}
 
-    def _place(self, image: np.ndarray, eye: str, inputs: Mapping[str, np.ndarray], row: int) -> bool:
-        """Put an eye's image among the graph's inputs, unless it is blank: a camera's dropout is no blink."""
-        prepared = prepare(image, self.framing.view(eye), self.profile.settings.input_wh)
-        if shows := not is_blank(prepared):
-            inputs[eye][row] = prepared
-        return shows
-
-    def _row(self, moment: Moment, names: Mapping[str, str], inputs: Mapping[str, np.ndarray], row: int) -> _Row:
-        """Fill one row of the graph's inputs."""
+    def _fill(
+        self, eyes: _Eyes, names: Mapping[str, str], inputs: Mapping[str, np.ndarray], row: int
+    ) -> dict[str, int]:
+        """Fill one row of the graph's inputs, and return the frame number of each eye that shows."""
         numbers = {}
-        for eye, (number, image) in moment.eyes.items():
-            if image is not None and self._place(image, names[eye], inputs, row):
-                numbers[names[eye]] = number
-        self._blank_others(numbers, inputs, row)
-        return moment.frame, moment.time_s, numbers
-
-    def _blank_others(self, shown: Collection[str], inputs: Mapping[str, np.ndarray], row: int) -> None:
+        for source, (number, image) in eyes.items():
+            if image is not None:
+                eye = names[source]
+                prepared = prepare(image, self.framing.view(eye), self.profile.settings.input_wh)
+                if not is_blank(prepared):  # A camera's dropout is no blink.
+                    inputs[eye][row], numbers[eye] = prepared, number
         for eye in self.eyes:
-            if eye not in shown:
+            if eye not in numbers:
                 inputs[eye][row] = 0
+        return numbers
+
+    def _rows(
+        self, moments: Iterator[Moment], names: Mapping[str, str], inputs: Mapping[str, np.ndarray]
+    ) -> list[_Row]:
+        return [(m.frame, m.time_s, self._fill(m.eyes, names, inputs, row)) for row, m in enumerate(moments)]
 
     def _sample(self, row: _Row, outputs: np.ndarray) -> Sample:
         values: list[float] = outputs.tolist()
