@@ -31,7 +31,7 @@ from gazeshift.training.objectives.pairs import PairSampler
 from gazeshift.training.objectives.redirection import AttentionObjective
 from gazeshift.training.output_folder import sole_trainer
 from gazeshift.training.picture_cache import PictureCache
-from gazeshift.training.recipe import load_recipe
+from gazeshift.training.recipe import Recipe, load_recipe
 from gazeshift.training.run import build_objective
 
 CROP = Framing(View((8, 6, 224, 168)), View((8, 6, 224, 168), mirror=True))
@@ -202,11 +202,15 @@ def test_a_pair_is_one_eye_at_nearby_times(rows):
     assert (np.abs(times_s[one] - times_s[other]) <= 10).all()
 
 
-def test_a_run_is_recognised_by_the_fingerprint_that_0_2_0_stored(tmp_path):
-    (tmp_path / "mine.toml").write_text('base = "paper-small"\nminutes = 30\ngamma = 2\npairs = ["time"]')
+def test_a_run_is_recognised_by_the_fingerprint_that_0_2_0_stored():
+    recipe = Recipe.from_settings(
+        {"method": "attention", "init": "none", "input_wh": (80, 80), "token_size": 48, "batch_size": 30}
+        | {"learning_rate": 3e-3, "weight_decay": 0.05, "gradient_clip": 2.0, "minutes": 30}
+        | {"focus": "attention", "gamma": 2, "pairs": ["time"]}
+    )
     video = (np.arange(6 * 60 * 80) % 251).astype(np.uint8).reshape(6, 60, 80)
     options = {"init": None, "seed": 2, "leave_out": None, "framing": None, "fps": 30, "timestamps": None}
-    job = EncoderJob.of([video], tmp_path / "mine.toml", (None, None, None), **options)
+    job = EncoderJob.of([video], recipe, (None, None, None), **options)
 
     assert job.model_settings(cache_gb=1.5).fingerprint == "6cad1c940568a57fdb4a7573d2e3766e"
 

@@ -19,7 +19,7 @@ from gazeshift.tracking.model import Model, ModelSettings
 from gazeshift.tracking.webcam.opening import face_advice, open_face
 from gazeshift.training.frame_cache import recording_fingerprint
 from gazeshift.training.labels import training_split
-from gazeshift.training.recipe import Recipe, load_recipe
+from gazeshift.training.recipe import Recipe, built_in_names, load_recipe
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +100,8 @@ class EncoderJob:
         if not 0 <= seed < 2**63:
             raise SettingsError(f"The seed must be a whole number from 0, got {seed}.")
         start = _starting_model(recipe, init)
+        if start is not None and chosen_recipe in built_in_names():  # A built-in network may have changed since.
+            recipe = recipe.with_network_of(start.settings.recipe)
         framing = framing or (start.settings.framing if start else Framing())
         if face:
             # The framing is that of the whole picture, so it must not travel with a model of crops.

@@ -12,6 +12,7 @@ from pydantic import model_validator
 from gazeshift.errors import SettingsError
 from gazeshift.training.recipe_settings import (
     ONE_OF,
+    Design,
     Family,
     KeypointNetwork,
     Network,
@@ -22,14 +23,15 @@ from gazeshift.training.recipe_settings import (
     Supervision,
 )
 
-NearEyeMethod = Literal["keypoints", "simulated", "concatenation", "features"]
-AnyCameraMethod = Literal["attention", "shared", "cross-encoder", "vae", "supervised"]
+NearEyeMethod = Literal["keypoints", "simulated", "features"]
+AnyCameraMethod = Literal["attention", "concatenation", "shared", "cross-encoder", "vae", "supervised"]
 RemoteMethod = Literal["alignment", "autoencoder", "frozen", "simclr", "byol"]
 
 SMALL = "-small"  # Ends the name of a variant of `paper` that is shrunk as `paper-small` is.
 _FOLDER = Path(__file__).with_name("recipes")
 _KEYPOINT_METHODS = ("keypoints", "simulated")
 _LABELLED_METHODS = ("supervised", "features")
+_SEPARATE_METHODS = ("attention", "concatenation")  # They have an appearance encoder.
 _LENGTHS = ("minutes", "steps", "epochs")
 _MOST_ALIGNED_SIZE = 400
 _FAMILIES: dict[str, type[Family]] = {
@@ -39,6 +41,7 @@ _FAMILIES: dict[str, type[Family]] = {
     "network": Network,
     "supervision": Supervision,
     "remote": Remote,
+    "design": Design,
 }
 
 
@@ -54,6 +57,7 @@ class Recipe(Family):
     network: Network
     supervision: Supervision
     remote: Remote
+    design: Design
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "Recipe":
@@ -72,12 +76,21 @@ class Recipe(Family):
 
     def __repr__(self) -> str:
         """A stored model's fingerprint covers this text."""
-        return f"Recipe({', '.join(f'{name}={value!r}' for name, value in self.settings().items())})"
+        unsaid = Design.model_fields if self.design == Design() else ()
+        said = (f"{name}={value!r}" for name, value in self.settings().items() if name not in unsaid)
+        return f"Recipe({', '.join(said)})"
 
     def overridden(self, /, **changes: Any) -> "Recipe":
         """A new length takes the place of the old one, whichever its unit."""
         cleared = dict.fromkeys(_LENGTHS) if changes.keys() & _LENGTHS else {}
         return self.from_settings(self.settings() | cleared | changes)
+
+    def with_network_of(self, settings: Mapping[str, Any]) -> "Recipe":
+        """Take the widths and the design of a stored model, if it has this method and no encoder of a user's own."""
+        stored = self.from_settings(settings)
+        if stored.method != self.method or self.has_keypoints or stored.network.encoder is not None:
+            return self
+        return self.overridden(**dict(stored.network), **dict(stored.design))
 
     def with_length(self, minutes: float | None, steps: int | None, epochs: float | None) -> "Recipe":
         unchanged = minutes is None and steps is None and epochs is None
@@ -106,7 +119,7 @@ class Recipe(Family):
         """The install option that has the libraries for this recipe."""
         if self.method in ("simclr", "byol"):
             return "baselines"
-        has_resnet = self.remote.backbone == "resnet18" or (self.is_remote and self.method == "attention")
+        has_resnet = self.remote.backbone == "resnet18" or (self.is_remote and self.method in _SEPARATE_METHODS)
         return "vision" if has_resnet else "train"
 
     @property
@@ -158,6 +171,16 @@ class Recipe(Family):
             raise SettingsError(f"embedding_size must be at most {_MOST_ALIGNED_SIZE}, got {network.embedding_size}.")
         if self.is_remote and self.method == "attention" and network.token_size % 2:
             raise SettingsError(f"Two heads share token_size, so it must be even; got {network.token_size}.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_decoder(self) -> Self:
+        if (channels := self.design.decoder_channels) is None:
+            return self
+        if self.is_remote and len(channels) > 3:
+            raise SettingsError(f"decoder_channels has at most three widths for eye crops, got {list(channels)}.")
+        if not self.is_remote and len(channels) <= len(self.network.appearance_channels):
+            raise SettingsError("decoder_channels needs at least one width more than appearance_channels.")
         return self
 
     @model_validator(mode="after")

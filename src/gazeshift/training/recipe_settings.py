@@ -3,12 +3,13 @@
 A stored model's fingerprint covers their names, defaults and order.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    StrictBool,
     StrictFloat,
     StrictInt,
     ValidationError,
@@ -38,7 +39,7 @@ def _must_be(expected: str) -> WrapValidator:
 ONE_OF = _must_be("{choices}")
 _Real = StrictInt | StrictFloat  # A whole number stays one, as it was written.
 _Whole = Annotated[StrictInt, Field(gt=0, lt=10**12)]
-_Pairing = Literal["time", "head-pose", "eyes", "person", "any"]
+_Pairing = Literal["time", "head-pose", "eye", "eyes", "person", "any", "closest"]
 
 Positive = Annotated[_Real, Field(gt=0, lt=10**12), _must_be("a positive number")]
 PositiveOrZero = Annotated[_Real, Field(ge=0, lt=10**12), _must_be("a positive number or 0")]
@@ -46,8 +47,9 @@ Count = Annotated[_Whole, _must_be("a positive whole number")]
 Counts = Annotated[tuple[_Whole, ...], Field(min_length=1), _must_be("a list of positive whole numbers")]
 Size = Annotated[tuple[_Whole, _Whole], _must_be("a width and a height, such as [128, 96]")]
 Text = Annotated[str, _must_be("text in quotes")]
+Switch = Annotated[StrictBool, _must_be("true or false")]
 Names = Annotated[tuple[str, ...], Field(min_length=2), _must_be("a list of two or more names")]
-Pairings = Annotated[tuple[_Pairing, ...], _must_be("a list of some of time, head-pose, eyes, person and any")]
+Pairings = Annotated[tuple[_Pairing, ...], _must_be(f"a list of some of {', '.join(get_args(_Pairing))}")]
 
 
 class Family(BaseModel):
@@ -87,6 +89,20 @@ class Network(Family):
     appearance_repeats: Count = 1
     token_size: Count = 64
     encoder: Text | None = None
+
+
+class Design(Family):
+    """What the paper leaves open, and departures from it. The defaults are what a stored recipe without them means."""
+
+    contrast: Annotated[Literal["raw", "local"], ONE_OF] = "raw"
+    embedding_norm: Switch = False
+    attention_block: Annotated[Literal["transformer", "authors"], ONE_OF] = "transformer"
+    position_codes: Annotated[Literal["faint", "smooth", "none"], ONE_OF] = "faint"
+    query_residual: Switch = False
+    resnet_width: Count = 64
+    decoder_channels: Counts | None = None
+    jitter: Switch = False
+    schedule: Annotated[Literal["linear", "constant"], ONE_OF] = "linear"
 
 
 class Supervision(Family):

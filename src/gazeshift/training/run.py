@@ -114,7 +114,8 @@ def _fit_settings(recipe: Recipe, frames: int, processes: int, budget: TimeBudge
     steps = given.steps
     if given.epochs is not None:
         steps = round(given.epochs * frames / (given.batch_size * processes))
-    return FitSettings(given.learning_rate, given.weight_decay, given.gradient_clip, steps, budget.learning_s())
+    settings = FitSettings(given.learning_rate, given.weight_decay, given.gradient_clip, steps, budget.learning_s())
+    return replace(settings, schedule=lambda _: 1.0) if recipe.design.schedule == "constant" else settings
 
 
 def _check_result(job: EncoderJob, objective: Objective, state: RunState, out: Path) -> None:

@@ -66,17 +66,27 @@ def pairs_for(frames: Frames, recipe: Recipe, *, with_eyes: bool = True) -> Pair
     if crops is not None and np.isfinite(crops.poses_deg).all():
         makers["head-pose"] = lambda: within(numbered(clips, *(crops.poses_deg / _POSE_CELL_DEG).round().T))
     makers["person"] = lambda: within(clips if crops is None else numbered(crops.people))
+    makers["eye"] = lambda: within(_eye_of_each(frames))
     makers["any"] = lambda: within(np.zeros_like(clips))
     if crops is not None and len(eyes := crops.other_eyes()):
         makers["eyes"] = lambda: ListedPairs(eyes)
 
     closest = next(iter(makers))
+    makers["closest"] = makers[closest]
     kinds = recipe.remote.pairs or ((closest, "eyes") if "eyes" in makers else (closest,))
     if absent := [kind for kind in kinds if kind not in makers]:
         raise SettingsError(f"These images cannot be paired by {absent[0]}. Set pairs to some of: {', '.join(makers)}.")
     samplers = [makers[kind]() for kind in kinds if with_eyes or kind != "eyes"]
     samplers = samplers or [makers[closest]()]
     return samplers[0] if len(samplers) == 1 else MixedPairs(samplers)
+
+
+def _eye_of_each(frames: Frames) -> np.ndarray:
+    """Number each eye of each person, over all wearings."""
+    if not isinstance(frames, DatasetFrames):
+        return np.array(frames["clip"])
+    split = frames.split
+    return (numbered(split.people, split.flipped)[:, None] * split.eyes + np.arange(split.eyes)).ravel()
 
 
 def crops_of(frames: Frames) -> Crops | None:
