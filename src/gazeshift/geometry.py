@@ -9,6 +9,10 @@ Lengths in an image are in even units, equal along x and y: a square of the imag
 import numpy as np
 from numpy.typing import ArrayLike
 
+USUAL_IRIS_MM = 11.8
+CORNEA_MAGNIFICATION = 1.12  # Of the pupil, seen head on.
+USUAL_LID_GAP_MM = 10.0  # An openness of 1, until a profile knows the wearer's own.
+
 
 def to_vector(angles_deg: ArrayLike) -> np.ndarray:
     """Turn (..., 2) yaw and pitch into (..., 3) unit vectors."""
@@ -39,6 +43,11 @@ def rotation_to(angles_deg: ArrayLike) -> np.ndarray:
 def aspect_scale(aspect: ArrayLike) -> np.ndarray:
     """Return the (..., 2) factors that turn image points into even units, for an image's width over its height."""
     return np.asarray(aspect)[..., None] ** np.array([0.5, -0.5])
+
+
+def pixels_per_unit(size_wh: tuple[int, int]) -> float:
+    """Return the length of one even unit in an image of this size."""
+    return (size_wh[0] * size_wh[1]) ** 0.5 / 2
 
 
 def to_pixels(points: ArrayLike, size_wh: tuple[int, int]) -> np.ndarray:

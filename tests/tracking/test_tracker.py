@@ -13,6 +13,7 @@ from gazeshift.geometry import angle_between
 from gazeshift.simulator.render import EyeState
 from gazeshift.simulator.rig import Slip
 from gazeshift.simulator.wearer import Wearer
+from gazeshift.tracking.slip_filter import SlipFilter
 
 PROBES_DEG = [(0, 0), (-12, 8), (15, -5), (6, 11)]
 
@@ -192,8 +193,11 @@ def test_the_documented_export_example_reproduces_track(cli, recording, frames, 
     Path("example.py").write_text(example)
     runpy.run_path("example.py")
     yaw_deg, pitch_deg, valid = np.loadtxt(capsys.readouterr().out.splitlines()).T
+    steadied = gazeshift.track("eye.avi", "me.profile")
+    monkeypatch.setattr(SlipFilter, "steady", lambda self, reading: None)  # The graph knows no earlier frames.
     gaze = gazeshift.track("eye.avi", "me.profile")
 
+    assert np.nanmax(np.hypot(yaw_deg - steadied["yaw_deg"], pitch_deg - steadied["pitch_deg"])) < 0.101
     assert stated.strip() in page
     assert len([line for line in example.splitlines() if line]) <= 10
     assert set(gaze["reason"][valid != gaze["valid"]]) <= {"lid", "blink"}  # The graph sees each frame alone.

@@ -14,7 +14,7 @@ from gazeshift.simulator.render import EyeState
 from gazeshift.simulator.wearer import Wearer
 from gazeshift.tables.blinks import BlinkLog
 from gazeshift.tracking.profile import EyeSettings
-from gazeshift.tracking.sampling import to_sample
+from gazeshift.tracking.sampling import EyeScale, to_sample
 from gazeshift.tracking.validity import Validity
 from gazeshift.tracking.validity.reading import Reading
 
@@ -44,7 +44,7 @@ def test_a_sound_recording_loses_only_its_blinks_and_says_so(sound, truth):
     assert set(sound["reason"][sound["valid"]]) == {""}
     assert {"blink"} <= set(sound["reason"][~sound["valid"]]) <= {"blink", "lid", "pupil"}
     last = [f"{eye}{name}" for eye in ("", "left_", "right_") for name in ("expected_error_deg", "reason")]
-    assert list(sound)[-6:] == last
+    assert list(sound)[26:32] == last  # After the columns that the table has always had.
 
 
 def test_the_expected_error_is_near_the_true_one(sound, gaze_deg):
@@ -230,6 +230,7 @@ def test_a_blink_lasts_only_as_long_as_it_is_seen(lids, expected):
 def test_a_profile_that_cannot_read_lids_says_nothing_of_them():
     settings = EyeSettings((60, 36), 3, usual_match=1.0)
     values = (5, 5, 1, 0.5, 1, 0, 0, 0, 0, 1)
-    sample = to_sample(0, 0, {"eye": Reading(0, 0, values, None, settings)}, values, {"eye": (60, 36)})
+    scales = {"eye": EyeScale((60, 36), None)}
+    sample = to_sample(0, 0, {"eye": Reading(0, 0, values, None, settings)}, values, scales, None)
 
     assert (sample.valid, sample.eyes["eye"].openness, sample.eyes["eye"].blink) == (True, None, None)

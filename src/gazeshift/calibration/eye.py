@@ -6,6 +6,7 @@ import numpy as np
 
 from gazeshift.calibration.coverage import seen_targets
 from gazeshift.calibration.fitting import EyeFit, constant_guess_deg, fit_eye
+from gazeshift.calibration.habits import fit_usual_openness, gaze_per_pose
 from gazeshift.calibration.measuring import Measurements
 from gazeshift.geometry import aspect_scale
 from gazeshift.tables.targets import Targets
@@ -46,6 +47,7 @@ class EyeCalibration:
         meter, fit = self.measured.meter, self.fit
         if meter.slip_estimator is None:
             return EyeStages(meter.reader, None, fit.mapping, fit.error_deg, np.zeros(2), 0.0, 1.0, meter.tells_blinks)
+        embeddings = self.measured.embeddings
         has_face = meter.slip_estimator.to_eye_motion.any()  # Where nothing stays put, the match is noise.
         return EyeStages(
             meter.reader,
@@ -55,6 +57,9 @@ class EyeCalibration:
             pupil_ahead=self.pupil_plane()[2],
             degrees_per_iris=1 / self.irises_per_degree().mean(),
             usual_match=float(np.median(self.measured.matches)) if has_face else 0.0,
+            iris_diameter=self.measured.iris_diameter,
+            usual_openness=fit_usual_openness(self.measured.states, fit.mapping.predict(embeddings)[0]),
+            slip_deg=gaze_per_pose(fit.mapping, embeddings) if meter.model.settings.has_keypoints else np.zeros((6, 2)),
         )
 
 

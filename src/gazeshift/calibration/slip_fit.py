@@ -18,6 +18,9 @@ _TOLERATED_FALSE_SLIP = 2.5  # Times `STILL_IRISES`.
 _LIGHT_WEIGHT = 0.15  # `degrade` is harsher than a usual day.
 _SHRINKAGE = 2.0  # A few targets show only some of what gaze can do to the picture.
 _TURN_PRIOR = 0.25  # Zoom and roll are small, and hard to tell from a shift while far from aligned.
+_SKIN_SHARE = 0.35  # Of the pupil's move, the most by which lids and skin seem to shift the picture.
+_PAIR_LAGS, _PAIR_GAIN = (3, 8, 20), 2.5  # Near frames differ by less than all that gaze does, so they count more.
+_SURE_SLIP = 2.0  # Times `STILL_IRISES`.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,28 @@ def fit_slip_estimator(images: np.ndarray, layout: Layout, *, slipping: bool = F
     )
 
 
+def without_slip(images: np.ndarray, pupils: np.ndarray, layout: Layout) -> np.ndarray:
+    """Return aligned frames for `fit_slip_estimator`, from frames in order of time that may have slipped at any point.
+
+    The lids move with gaze, and a plain alignment takes that for slip. But slip is slow, or else sudden and as large as
+    the pupil's move. So near frames with no sudden step between them show what gaze alone does to the picture.
+    """
+    chosen = np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)
+    images, pupils, rows = images[chosen], pupils[chosen], np.arange(_FRAMES)
+    rough = _fit(images, layout, learn_gaze=False)
+    steps = np.diff(rough.measure_images(images)[0] @ rough.to_eye_motion, axis=0)
+    gaze_steps = np.diff(pupils, axis=0) @ rough.to_eye_motion[4:] - steps
+    is_sudden = np.linalg.norm(steps, axis=1) > 1 + _SKIN_SHARE * np.linalg.norm(gaze_steps, axis=1)
+    stretches = np.r_[0, is_sudden.cumsum()]
+    partners = np.minimum(rows + np.resize(_PAIR_LAGS, _FRAMES), stretches.searchsorted(stretches, side="right") - 1)
+
+    estimator = _fit(images, layout, learn_gaze=True, partners=partners)
+    poses = estimator.measure_images(images)[0]
+    poses -= np.median(poses, axis=0)
+    sureness = (np.linalg.norm(poses @ estimator.to_eye_motion, axis=1, keepdims=True) / _SURE_SLIP) ** 4
+    return np.array(list(map(_unmoved, images, poses * sureness / (1 + sureness))))
+
+
 def _unmoved(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
     size_wh = (image.shape[1], image.shape[0])
     places = _pixel_places(size_wh)
@@ -66,9 +91,12 @@ def _pixel_places(size_wh: tuple[int, int]) -> np.ndarray:
     return from_pixels(np.dstack(np.meshgrid(*map(np.arange, size_wh))), size_wh)
 
 
-def _fit(images: np.ndarray, layout: Layout, *, learn_gaze: bool) -> SlipEstimator:
+def _fit(images: np.ndarray, layout: Layout, *, learn_gaze: bool, partners: np.ndarray | None = None) -> SlipEstimator:
+    """With `partners`, what gaze does is learnt from how each frame differs from its partner, and not from the mean."""
     rng = np.random.default_rng(0)
     template, changes = _changes(images, rng)
+    if partners is not None:
+        changes[0] = _PAIR_GAIN * (changes[0] - changes[0, partners])
     places = _pixel_places((WIDTH, HEIGHT))
     by_gaze, *by_others = changes.var(axis=1)
     variance = cv2.GaussianBlur(by_gaze, (0, 0), 3) + sum(by_others) + 0.1 * by_gaze.mean() + 1e-4

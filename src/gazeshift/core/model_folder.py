@@ -27,8 +27,8 @@ class ModelFormat:
         header = {"format_version": self.version} | ({"kind": self.kind} if self.kind else {})
         write_whole(folder / SETTINGS_FILE, json.dumps(header | fields, indent=1).encode() + b"\n")
 
-    def load(self, folder: Path, parse: Callable[[dict[str, Any]], Settings]) -> Settings:
-        """`parse` turns the fields into settings, and may raise whatever wrong ones cause."""
+    def load(self, folder: Path, parse: Callable[[dict[str, Any], int], Settings]) -> Settings:
+        """`parse` turns the fields of a version into settings, and may raise whatever wrong ones cause."""
         path, fix = folder / SETTINGS_FILE, f"Give a folder that {self.written_by} wrote."
         if folder.is_file():
             raise ModelError(f"{folder} is a file. {fix}")
@@ -41,12 +41,12 @@ class ModelFormat:
             if kind != self.kind:
                 other = next(one for one in (EYES, PEOPLE) if one.kind == kind)
                 raise ModelError(f"{folder} is a model for {other.purpose}, not for {self.purpose}. {fix}")
-            if version != self.version:
+            if version not in range(1, self.version + 1):
                 raise ModelError(f"{folder} has format version {version}. Upgrade gazeshift to open it.")
-            return parse(fields)
+            return parse(fields, version)
         except (ValueError, KeyError, TypeError, AttributeError, StopIteration) as error:
             raise ModelError(f"{path} is damaged. Restore it from a copy, or run {self.written_by} again.") from error
 
 
-EYES = ModelFormat(None, 1, "near-eye cameras", "`gazeshift train`")
+EYES = ModelFormat(None, 2, "near-eye cameras", "`gazeshift train`")
 PEOPLE = ModelFormat("people", 1, "people in ordinary images", "`gazeshift wild import` or `gazeshift wild train`")

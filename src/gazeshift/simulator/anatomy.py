@@ -12,6 +12,7 @@ import numpy as np
 FACE_SPAN_MM = 128.0  # The side of the square that the face maps cover.
 FACE_MAP_PX = 384
 CORNEA_INDEX = 1.336
+_LOWER_LID_SHARE = (0.1, 0.5)  # Of the way to shut: in a blink, and in a squint.
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, int], cells: tuple[int, int]) -> np.ndarray:
@@ -29,6 +30,13 @@ def look_up(face_map: np.ndarray, x_mm: np.ndarray, y_mm: np.ndarray) -> np.ndar
     scale, middle = np.float32(len(face_map) / FACE_SPAN_MM), np.float32((len(face_map) - 1) / 2)
     x, y = np.asarray(x_mm * scale + middle, np.float32), np.asarray(y_mm * scale + middle, np.float32)
     return cv2.remap(face_map, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@dataclass(frozen=True)
+class Lids:
+    pitch_deg: float = 0.0  # Of gaze.
+    closure: float = 0.0  # 1 is shut, and below 0 the eye is wide.
+    squint: float = 0.0  # At 1, the lower lid closes as much as the upper.
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,12 @@ class Anatomy:
     lid_shadow: float
     lid_shadow_mm: float
     texture_seed: int
+    lash_width_mm: float = 0.13
+    lid_line_mm: float = 0.77
+    lower_line_share: float = 0.4  # Of the upper line's darkness.
+    socket_darkness: float = 0.0
+    cheek_mm: float = 0.0  # How much further a full cheek stands out, which hides the eye from a camera below.
+    has_spectacles: bool = False
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Anatomy":
@@ -105,16 +119,27 @@ class Anatomy:
     def pupil_depth_mm(self) -> float:
         return self.limbus_depth_mm - 0.5
 
-    def lid_heights_mm(self, x_mm: np.ndarray, pitch_deg: float, closure: float) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _pivots_mm(self) -> np.ndarray:
+        """How far behind its centre the eye turns, in yaw and in pitch (Fry and Hill, 1962 and 1963)."""
+        return np.random.default_rng([self.texture_seed // 2, 1]).normal((1.6, -0.3), (0.7, 0.6))
+
+    def centre_mm(self, yaw_deg: float, pitch_deg: float) -> np.ndarray:
+        """Return where the eyeball's centre is at this gaze."""
+        angles = np.radians([yaw_deg, pitch_deg])
+        return np.r_[self._pivots_mm * np.sin(angles), self._pivots_mm @ (np.cos(angles) - 1)]
+
+    def lid_heights_mm(self, x_mm: np.ndarray, lids: Lids) -> tuple[np.ndarray, np.ndarray]:
         """Return the y of the upper and lower lid margins, which follow the eye up and down."""
         across = x_mm * (self.nose_side / self.half_width_mm)
         arch = np.maximum(1 - across * across, 0)
         base = across * (-self.slant * self.half_width_mm) - 0.6
-        lower_mm = -self.lower_lid_mm + 0.6 + 0.05 * pitch_deg + closure
-        upper_mm = max(self.upper_lid_mm + 0.6 + 0.14 * pitch_deg, lower_mm)
+        lower_mm = -self.lower_lid_mm + 0.6 + 0.05 * lids.pitch_deg
+        upper_mm = max(self.upper_lid_mm + 0.6 + 0.14 * lids.pitch_deg, lower_mm)
         lower = base + lower_mm * arch * (1 - 0.15 * across)
         upper = base + upper_mm * arch * (1 + 0.2 * across)
-        return upper + (lower - upper) * closure, lower
+        closed_mm, lower_share = (upper - lower) * lids.closure, float(np.interp(lids.squint, (0, 1), _LOWER_LID_SHARE))
+        return upper - (1 - lower_share) * closed_mm, lower + lower_share * closed_mm
 
     @cached_property
     def height_map_mm(self) -> np.ndarray:
@@ -127,6 +152,7 @@ class Anatomy:
             + rng.uniform(5, 16) * soft_step((nasal - rng.uniform(20, 26)) / 6)
             + rng.uniform(4, 11) * soft_step((y - rng.uniform(12, 16)) / 5)
             + rng.uniform(2, 8) * soft_step((-y - rng.uniform(13, 18)) / 6)
+            + self.cheek_mm * soft_step((-y - 10) / 3)
             - np.maximum(-nasal - 6, 0) ** 2 / rng.uniform(14, 50)
         )
         inside = (self.eyeball_radius_mm + 1.7) ** 2 - (nasal / 1.1) ** 2 - y**2
@@ -140,6 +166,7 @@ class Anatomy:
         y = np.linspace(-FACE_SPAN_MM / 2, FACE_SPAN_MM / 2, FACE_MAP_PX, dtype=np.float32)[:, None]
         brow = np.exp(-(((y - rng.uniform(16, 23) + y.T**2 / 130) / rng.uniform(2.5, 4.5)) ** 2))
         hair = soft_step(smooth_noise(rng, shape, (300, 90)) + 0.7)
+        skin = skin * (1 - self.socket_darkness * soft_step((y + 7) / 2) * np.exp(-((y / 16) ** 4) - (y.T / 22) ** 4))
         return (skin * (1 - rng.uniform(0.2, 0.95) * brow * hair)).astype(np.float32)
 
     @cached_property

@@ -10,6 +10,15 @@ from gazeshift.simulator.rig import PinholeCamera, unit
 
 
 @dataclass(frozen=True)
+class EyePose:
+    centre_mm: np.ndarray
+    turn: np.ndarray  # Its columns are the eye's axes, of which the last is the optical one.
+
+    def along_axis(self, depth_mm: float) -> np.ndarray:
+        return self.centre_mm + depth_mm * self.turn[:, 2]
+
+
+@dataclass(frozen=True)
 class EyeballView:
     """Images of the bare eyeball, as if there were no lids."""
 
@@ -25,11 +34,11 @@ def _hit_sphere(origin: np.ndarray, rays: np.ndarray, radius_mm: float) -> tuple
 
 
 def trace_eyeball(
-    anatomy: Anatomy, camera: PinholeCamera, window: tuple[slice, slice], turn: np.ndarray, pupil_mm: float
+    anatomy: Anatomy, camera: PinholeCamera, window: tuple[slice, slice], pose: EyePose, pupil_mm: float
 ) -> EyeballView:
-    """Trace the pixels in `window`, for an eye whose axes are the columns of `turn`."""
-    rays = np.tensordot(turn.T.astype(np.float32), camera.rays[:, window[0], window[1]], 1)
-    origin = (turn.T @ camera.position_mm).astype(np.float32)[:, None, None]
+    """Trace the pixels in `window`."""
+    rays = np.tensordot(pose.turn.T.astype(np.float32), camera.rays[:, window[0], window[1]], 1)
+    origin = (pose.turn.T @ (camera.position_mm - pose.centre_mm)).astype(np.float32)[:, None, None]
     cornea_centre = np.array([0, 0, anatomy.cornea_depth_mm], np.float32)[:, None, None]
 
     on_cornea, cos_in = _hit_sphere(origin - cornea_centre, rays, anatomy.cornea_radius_mm)
@@ -58,7 +67,7 @@ def trace_eyeball(
     return EyeballView(reflectance + (anatomy.pupil_reflectance - reflectance) * pupil, pupil)
 
 
-def glint_pixels(anatomy: Anatomy, camera: PinholeCamera, axis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def glint_pixels(anatomy: Anatomy, camera: PinholeCamera, pose: EyePose) -> tuple[np.ndarray, np.ndarray]:
     """Return where each LED is mirrored in the eye, and whether that is on the cornea or on the rougher sclera."""
 
     def mirror_points(centre_mm: np.ndarray, radius_mm: float) -> np.ndarray:
@@ -67,7 +76,7 @@ def glint_pixels(anatomy: Anatomy, camera: PinholeCamera, axis: np.ndarray) -> t
             points = centre_mm + radius_mm * unit(unit(camera.leds_mm - points) + unit(camera.position_mm - points))
         return points
 
-    on_cornea = mirror_points(axis * anatomy.cornea_depth_mm, anatomy.cornea_radius_mm)
-    sharp = on_cornea @ axis > anatomy.limbus_depth_mm
-    on_sclera = mirror_points(np.zeros(3), anatomy.eyeball_radius_mm)
+    on_cornea = mirror_points(pose.along_axis(anatomy.cornea_depth_mm), anatomy.cornea_radius_mm)
+    sharp = (on_cornea - pose.centre_mm) @ pose.turn[:, 2] > anatomy.limbus_depth_mm
+    on_sclera = mirror_points(pose.centre_mm, anatomy.eyeball_radius_mm)
     return camera.project(np.where(sharp[:, None], on_cornea, on_sclera)), sharp

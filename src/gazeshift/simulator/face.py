@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from gazeshift.simulator.anatomy import Anatomy, look_up, soft_step
+from gazeshift.simulator.anatomy import Anatomy, Lids, look_up, soft_step
 from gazeshift.simulator.rig import PinholeCamera, Rig
 
 _MARCH_STEPS = 24
@@ -51,11 +51,11 @@ class FaceView:
         on_face = np.clip((limit_mm - depth_mm) / 15, 0, 1)
         return cv2.resize(depth_mm, (width, height)), cv2.resize(on_face, (width, height))
 
-    def lids(self, pitch_deg: float, closure: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def lids(self, lids: Lids) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the skin's reflectance, the opening between the lids from 0 to 1, and the lids' shadow on the eye."""
         anatomy = self._anatomy
-        upper_mm, lower_mm = anatomy.lid_heights_mm(self.x_mm, pitch_deg, closure)
-        resting_mm, _ = anatomy.lid_heights_mm(self.x_mm, 0, 0)
+        upper_mm, lower_mm = anatomy.lid_heights_mm(self.x_mm, lids)
+        resting_mm, _ = anatomy.lid_heights_mm(self.x_mm, Lids())
         above_mm, below_mm = self.y_mm - upper_mm, lower_mm - self.y_mm
         inside_mm = -np.maximum(above_mm, below_mm)
         opening = np.clip(inside_mm * (0.7 * self._camera.px_per_mm), 0, 1)
@@ -63,9 +63,10 @@ class FaceView:
         near_eye = soft_step((anatomy.half_width_mm + 0.5 - np.abs(self.x_mm)) / 1.5)
         dragged_mm = (upper_mm - resting_mm) * np.exp(-np.abs(above_mm) / 5) * (below_mm < 0)
         crease_mm = self.y_mm - 0.7 * resting_mm - 0.3 * upper_mm - anatomy.crease_mm
+        lower_line_darkness = anatomy.lower_line_share * anatomy.lid_line_darkness
         lines = (
-            anatomy.lid_line_darkness * np.exp(-((above_mm - 0.4) ** 2) / 0.6)
-            + anatomy.lid_line_darkness * 0.4 * np.exp(-((below_mm - 0.9) ** 2) / 0.3)
+            anatomy.lid_line_darkness * np.exp(-((above_mm / anatomy.lid_line_mm - 0.52) ** 2))
+            + lower_line_darkness * np.exp(-2 * ((below_mm - 0.9) / anatomy.lid_line_mm) ** 2)
             + anatomy.crease_darkness * np.exp(-(crease_mm**2) / 0.4)
             + anatomy.crease_darkness * 0.3 * np.exp(-((below_mm - anatomy.crease_mm - 1) ** 2))
         )
@@ -73,7 +74,7 @@ class FaceView:
         shadow = 1 - anatomy.lid_shadow * np.exp(-np.abs(above_mm) / anatomy.lid_shadow_mm)
         return skin * self.skin_shading, opening, shadow
 
-    def lashes(self, pitch_deg: float, closure: float) -> np.ndarray:
+    def lashes(self, lids: Lids) -> np.ndarray:
         """Return the share of light that passes the lashes."""
         anatomy = self._anatomy
         rng = np.random.default_rng(anatomy.texture_seed)
@@ -81,10 +82,10 @@ class FaceView:
         across, length, splay, lift = rng.uniform((-0.92, 0.5, -0.25, -0.2), (0.92, 1, 0.25, 0.2), (count, 4)).T
         is_upper = np.arange(count) % 4 > 0
         x_mm = across * anatomy.half_width_mm
-        upper_mm, lower_mm = anatomy.lid_heights_mm(x_mm, pitch_deg, closure)
+        upper_mm, lower_mm = anatomy.lid_heights_mm(x_mm, lids)
         y_mm = np.where(is_upper, upper_mm + 0.4, lower_mm - 0.8)
         roots = np.stack([x_mm, y_mm, look_up(anatomy.height_map_mm, x_mm[None], y_mm[None])[0]], axis=1)
-        rise = lift + np.where(is_upper, rng.uniform(-0.5, 0.4) - 1.1 * closure + 0.012 * pitch_deg, -0.7)
+        rise = lift + np.where(is_upper, rng.uniform(-0.5, 0.4) - 1.1 * lids.closure + 0.012 * lids.pitch_deg, -0.7)
         heading = np.stack([0.5 * across + splay, rise, np.ones(count)], axis=1)
         curl = np.outer(np.where(is_upper, 0.6, -0.3), (0, 1, -0.3))
         length_mm = anatomy.lash_length_mm * length * np.where(is_upper, 1, 0.5) * (1 - 0.5 * across**2)
@@ -93,6 +94,6 @@ class FaceView:
 
         canvas = np.zeros(self.x_mm.shape, np.uint8)
         strands_px = (self._camera.project(strands) * 2**_SUBPIXEL_BITS).astype(np.int32)
-        width_px = 0.13 * self._camera.px_per_mm
+        width_px = anatomy.lash_width_mm * self._camera.px_per_mm
         cv2.polylines(canvas, list(strands_px), False, 255, max(round(width_px), 1), cv2.LINE_AA, _SUBPIXEL_BITS)
         return 1 - canvas * np.float32(anatomy.lash_darkness * min(width_px, 1) / 255)

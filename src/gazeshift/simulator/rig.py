@@ -35,22 +35,25 @@ class Rig:
     glint_radius_mm: float
     exposure: float
     vignette: float
+    glint_gain: float = 1.0
+    blur_mm: float = 0.0  # The lens's, at the eye.
+    fog: float = 0.0  # Stray light, as a reflectance that lies over everything.
 
     @classmethod
     def random(cls, rng: np.random.Generator, size_wh: tuple[int, int], *, wide: bool = False) -> "Rig":
         """Draw a left eye's rig: a headset's camera below the eye or, if `wide`, a camera anywhere."""
         if wide:
-            direction_deg = (rng.uniform(-50, 25), rng.uniform(-45, 15))
+            direction_deg = (rng.triangular(-65, -10, 35), rng.triangular(-58, -12, 20))
             distance_mm, roll_deg, view_width_mm = (
-                rng.uniform(32, 75),
+                29 * 2.7 ** rng.uniform(),
                 rng.uniform(-180, 180),
-                21 * 4.0 ** rng.uniform(),
+                15 * 7.0 ** rng.beta(2.4, 3.2),
             )
         else:
             direction_deg = (rng.uniform(-20, -5), rng.uniform(-32, -20))
             distance_mm, roll_deg, view_width_mm = rng.uniform(40, 50), rng.uniform(-10, 10), rng.uniform(36, 44)
         camera = to_vector(direction_deg) * distance_mm
-        off_centre_mm = view_width_mm * (0.09 if wide else 0.03)
+        off_centre_mm = view_width_mm * (0.11 if wide else 0.03)
         led_count = int(rng.choice([1, 1, 2, 2, 4, 6, 10] if wide else [2, 4, 6]))
         if led_count <= 2:
             leds = camera + rng.normal(0, 7, (led_count, 3)) * (1, 1, 0.2)

@@ -1,26 +1,56 @@
 """Labelled stills of many people in many rigs: the starter model's training data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from gazeshift.geometry import from_pixels
+from gazeshift.geometry import USUAL_LID_GAP_MM, from_pixels, pixels_per_unit
 from gazeshift.simulator.anatomy import Anatomy, smooth_noise, soft_step
-from gazeshift.simulator.render import EyeRenderer, EyeState
-from gazeshift.simulator.rig import Rig
+from gazeshift.simulator.kinds import KINDS
+from gazeshift.simulator.render import EyeRenderer, EyeState, RenderedEye
+from gazeshift.simulator.rig import Rig, unit
 
 FRAMES_PER_PERSON = 6
-# In the units of `geometry`. The last three are the covariance of the pupil's image points, or 0 if not known.
-LABELS = ("x", "y", "iris_diameter", "pupil_diameter", "pupil_visible", "openness", "xx", "xy", "yy")
-_NO_EYE = (0, 0, 0.5, 0.2, 0, 0, 0, 0, 0)
+# In the units of `geometry`. xx, xy and yy are the covariance of the pupil's image points. An xx of 0 says that nothing
+# from there on is known.
+LABELS = (
+    *("x", "y", "iris_diameter", "pupil_diameter", "pupil_visible", "openness"),
+    *("xx", "xy", "yy", "lids_x", "lids_y", "axis_x", "axis_y", "up_x", "up_y", "nose"),
+)
+_NO_EYE = (0, 0, 0.5, 0.2, *[0] * 12)
 _NO_EYE_SHARE = 0.03
+_CLUTTERED_SHARE = 0.4
 _OVERSAMPLING = 1.5
+_LEAST_BRIGHTNESS = 70  # Training dims each picture again, and must not leave only noise.
+_WEARERS = {"narrow": 0.2, "make-up": 0.1, "spectacles": 0.1}  # The share of people who have each.
+_LIGHTS = {"plain": 0.42, "dark": 0.21, "pale": 0.24, "bright-pupil": 0.08, "visible-light": 0.05}
+
+
+def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeRenderer:
+    anatomy, rig = Anatomy.random(rng), Rig.random(rng, size_wh, wide=True)
+    anatomy = replace(anatomy, cheek_mm=max(rng.uniform(-8, 6), 0), socket_darkness=max(rng.uniform(-0.6, 0.4), 0))
+    if rng.random() < 0.4:  # Most real cameras are about level.
+        rig = replace(rig, roll_deg=rng.normal(0, 15))
+    kinds = [kind for kind, share in _WEARERS.items() if rng.random() < share]
+    for kind in (*kinds, rng.choice(list(_LIGHTS), p=list(_LIGHTS.values()))):
+        anatomy, rig = KINDS[kind](anatomy, rig, rng)
+    if rig.blur_mm:  # A lens is soft because it sits too near.
+        rig = replace(rig, view_width_mm=min(rig.view_width_mm, rng.uniform(20, 45)))
+    return EyeRenderer(anatomy, rig, noise_std=0)
 
 
 def _random_state(rng: np.random.Generator) -> EyeState:
-    closure = rng.choice([rng.uniform(0, 0.15), rng.uniform(0.15, 1), 1], p=[0.76, 0.18, 0.06])
-    return EyeState(rng.uniform(-33, 33), rng.uniform(-27, 27), 1.8 * 4.3 ** rng.beta(1.5, 1.5), float(closure))
+    closures = [rng.uniform(-0.05, 0.1), rng.uniform(-0.45, 0), rng.uniform(0.1, 0.55), rng.uniform(0.55, 1), 1]
+    closure = float(rng.choice(closures, p=[0.42, 0.09, 0.22, 0.2, 0.07]))
+    yaw_deg, pitch_deg = rng.uniform(-1, 1, 2) * ((48, 32) if rng.random() < 0.3 else (30, 25))
+    if 0.1 < closure < 0.9:  # People who squint still look through the gap.
+        pitch_deg = 0.4 * pitch_deg - 6 * closure
+    pupil_mm = 1.8 * 4.3 ** rng.beta(1.5, 1.5)
+    return EyeState(
+        float(yaw_deg), float(pitch_deg), pupil_mm, closure, squint=rng.uniform() ** (0.4 if closure < 0.9 else 1.5)
+    )
 
 
 def _blotch(image: np.ndarray, allowed: np.ndarray | float, rng: np.random.Generator) -> None:
@@ -31,20 +61,44 @@ def _blotch(image: np.ndarray, allowed: np.ndarray | float, rng: np.random.Gener
     image += (float(rng.choice([5, 20, 60, 150, 280])) + texture - image) * patch * allowed
 
 
-def _cluttered(clean: np.ndarray, pupil_px: np.ndarray, iris_px: float, rng: np.random.Generator) -> np.ndarray:
-    image = clean.astype(np.float32)
+def _cluttered(eye: RenderedEye, rng: np.random.Generator, *, is_dark: bool) -> np.ndarray:
+    image, pupil_px, iris_px = eye.image.astype(np.float32), eye.pupil_px, eye.iris_diameter_px
     height, width = image.shape
-    across, down = np.arange(width)[None] - pupil_px[0], np.arange(height)[:, None] - pupil_px[1]
-    away = soft_step((np.hypot(across, down, dtype=np.float32) / (iris_px * rng.uniform(0.7, 1.3)) - 1) * 5)
-    for _ in range(rng.integers(3)):
-        _blotch(image, away, rng)
-    # Lids, nose and lashes cast shadows right up to the pupil.
-    cells = int(np.clip(width / iris_px * rng.uniform(0.7, 2), 2, 24))
-    image *= 1 - rng.uniform(0, 0.7) * soft_step((smooth_noise(rng, image.shape, (cells, cells)) - 0.7) * 2)
-    for _ in range(rng.integers(6)):  # Wet lids and tears sparkle.
+    across, down = (np.arange(width) - pupil_px[0]).astype(np.float32), np.arange(height)[:, None] - pupil_px[1]
+    down = down.astype(np.float32)
+    away = soft_step((np.hypot(across, down) / (iris_px * rng.uniform(0.7, 1.3)) - 1) * 5)
+    if rng.random() < _CLUTTERED_SHARE:
+        for _ in range(rng.integers(3)):
+            _blotch(image, away, rng)
+        # Lids, nose and lashes cast shadows right up to the pupil.
+        cells = int(np.clip(width / iris_px * rng.uniform(0.7, 2), 2, 24))
+        image *= 1 - rng.uniform(0, 0.7) * soft_step((smooth_noise(rng, image.shape, (cells, cells)) - 0.7) * 2)
+    for _ in range(max(rng.integers(-3, 6), 0)):  # Wet lids and tears sparkle.
         spot_px = (pupil_px + rng.normal(0, iris_px * 0.6, 2)).astype(int).tolist()
         cv2.ellipse(image, spot_px, rng.integers(0, (3, 2)).tolist(), rng.uniform(0, 180), 0, 360, (255,), -1)
+
+    def spot(nearest: float, furthest: float, radius: float) -> np.ndarray:
+        x_px, y_px = (iris_px * rng.uniform(nearest, furthest) * unit(rng.normal(0, 1, 2))).tolist()
+        return np.exp(-((across - x_px) ** 2 + (down - y_px) ** 2) / (iris_px * radius) ** 2)
+
+    if rng.random() < 0.3:  # An eye's corner has a hollow as dark as a pupil.
+        image *= 1 - rng.uniform(0.3, 0.7) * spot(0.8, 1.5, rng.uniform(0.08, 0.22))
+    if rng.random() < 0.25:  # The white of the eye shines.
+        image *= 1 + rng.uniform(0.1, 0.7) * spot(0.6, 1.1, rng.uniform(0.08, 0.25))
+    # The brightest glint is often not near the pupil, and a camera's sharpening rings it with black.
+    for _ in range(rng.choice([0, 1, 1, 2] if is_dark else [0, 0, 0, 0, 1])):
+        glint = spot(0.25, 0.9, rng.uniform(0.06, 0.14))
+        image = image * (1 - rng.uniform(0, 1.5) * glint).clip(0) + 700 * glint**4
     return image
+
+
+def _from_small_sensor(image: np.ndarray, iris_px: float, rng: np.random.Generator) -> np.ndarray:
+    """Few pixels, which the camera smooths and then sharpens, so that a glint gets a dark halo."""
+    shrink = min(rng.uniform(14, 40) / iris_px, 1)
+    small = cv2.resize(image.clip(0, 255), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    small = cv2.bilateralFilter(small + rng.uniform(0, 5) * rng.standard_normal(small.shape, np.float32), 5, 15, 2)
+    small += rng.uniform(0, 1.2) * (small - cv2.GaussianBlur(small, (0, 0), rng.uniform(0.8, 1.8)))
+    return cv2.resize(small.clip(0, 255), image.shape[::-1])
 
 
 def _no_eye(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -59,23 +113,34 @@ def _no_eye(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     return image
 
 
+def _labels(eye: RenderedEye, size_wh: tuple[int, int]) -> np.ndarray:
+    diameters = np.array([eye.iris_diameter_px, eye.pupil_diameter_px]) / pixels_per_unit(size_wh)
+    ellipse = (4 * eye.pupil_covariance_px / np.outer(size_wh, size_wh)).flat[[0, 1, 3]]
+    state = eye.pupil_visible, eye.lid_gap_mm / USUAL_LID_GAP_MM
+    centre, lids = from_pixels([eye.pupil_px, eye.lids_px], size_wh)
+    return np.r_[centre, diameters, state, ellipse, lids, eye.axis_across, unit(eye.up_across), -1]  # It is a left eye.
+
+
 def labelled_stills(person: int, size_wh: tuple[int, int]) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
     """Yield one numbered person's images stretched to `size_wh`, each with its camera's aspect and its `LABELS`."""
     # The second number keeps these people apart from those of `simulate`, whatever its seed.
     rng = np.random.default_rng([person, 0x57A27])
-    aspect = rng.choice([4 / 3, 1, rng.uniform(0.75, 2.2)], p=[0.45, 0.3, 0.25])
-    width = round(size_wh[0] * _OVERSAMPLING)
+    aspect = rng.choice([4 / 3, 1, 3 / 4, rng.uniform(0.7, 2.3)], p=[0.4, 0.25, 0.1, 0.25])
+    width = round(size_wh[0] * _OVERSAMPLING / max(1, aspect**-0.5))
     height = round(width / aspect)
-    renderer = EyeRenderer(Anatomy.random(rng), Rig.random(rng, (width, height), wide=True), noise_std=0)
+    renderer = _random_renderer(rng, (width, height))
+    is_dark = renderer.rig.blur_mm > 0
     for _ in range(FRAMES_PER_PERSON):
         if rng.random() < _NO_EYE_SHARE:
             image, labels = _no_eye((height, width), rng), np.array(_NO_EYE)
         else:
             eye = renderer.render(_random_state(rng))
-            image = _cluttered(eye.image, eye.pupil_px, eye.iris_diameter_px, rng)
-            diameters = np.array([eye.iris_diameter_px, eye.pupil_diameter_px]) * 2 / np.sqrt(width * height)
-            ellipse = (4 * eye.pupil_covariance_px / np.outer((width, height), (width, height))).flat[[0, 1, 3]]
-            centre = from_pixels(eye.pupil_px, (width, height))
-            labels = np.r_[centre, diameters, eye.pupil_visible, eye.openness, ellipse]
+            if eye.pupil_visible < 0.2 and eye.openness > 0.1:  # A hidden pupil teaches little, so try once more.
+                eye = renderer.render(_random_state(rng))
+            image = _cluttered(eye, rng, is_dark=is_dark)
+            labels = _labels(eye, (width, height))
+            if rng.random() < (0.7 if is_dark else 0.12):
+                image = _from_small_sensor(image, eye.iris_diameter_px, rng)
         small = cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
+        small *= min(max(_LEAST_BRIGHTNESS / (small.mean() + 1), 1), 4)
         yield small.clip(0, 255).astype(np.uint8), width / height, labels.astype(np.float32)

@@ -65,7 +65,7 @@ def _resampled(block: Columns, grid_s: np.ndarray, period_s: float) -> Columns:
     rows = {}
     for name, column in block.items():
         values = column[near]
-        if name.endswith(("_deg", "_px", "openness")):
+        if name.endswith(("_deg", "_px", "_mm", "openness")) and not name.endswith("angle_deg"):  # That one wraps.
             blend = column[before] * (1 - share) + column[after] * share
             values = np.where(is_joined & np.isfinite(blend), blend, values)
         rows[name] = np.where(is_covered, values, _IN_A_GAP.get(name.rpartition("_")[2], np.nan))

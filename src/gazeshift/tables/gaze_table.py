@@ -19,10 +19,13 @@ _FORMATS = (  # By how a column's name ends.
     (("_s",), "%.6f"),
     (("_deg",), "%.4f"),
     (("_px",), "%.2f"),
+    (("axis_x", "axis_y", "axis_z"), "%.5f"),
     (("",), "%.3f"),
 )
 _LAST_FIELDS = ("expected_error_deg", "reason")  # Of the row and of each eye. They stand after all other columns.
-SCREEN_COLUMNS = ("x_px", "y_px")  # Only where a screen is known, and at the very end.
+SCREEN_COLUMNS = ("x_px", "y_px")  # Only where a screen is known, and after those.
+_PAIR_COLUMNS = ("vergence_deg", "depth_m")  # Only for two eyes.
+_END_FIELDS = (*EyeSample._fields[EyeSample._fields.index("reason") + 1 :], *_PAIR_COLUMNS)  # At the very end.
 _ABSENT = EyeSample(None, None, None, False, 0, None, None, None, None, None, None, "no_frame")  # type: ignore[arg-type]
 
 Columns = dict[str, np.ndarray]  # NaN, or "" in a reason, stands for an empty cell.
@@ -40,8 +43,8 @@ def gaze_columns(samples: Sequence[Sample], eyes: Sequence[str], *, has_screen: 
     """Return the gaze table of one or more samples as arrays."""
     cells = dict(zip(Sample._fields, zip(*samples, strict=True), strict=True))
     by_eye = cells.pop("eyes")
-    if not has_screen:
-        cells = {name: values for name, values in cells.items() if name not in SCREEN_COLUMNS}
+    left_out = (*(() if has_screen else SCREEN_COLUMNS), *(() if len(eyes) == 2 else _PAIR_COLUMNS))
+    cells = {name: values for name, values in cells.items() if name not in left_out}
     for eye in eyes:
         own = zip(*(one.get(eye, _ABSENT) for one in by_eye), strict=True)
         cells |= {f"{eye}_{name}": values for name, values in zip(EyeSample._fields, own, strict=True)}
@@ -57,8 +60,10 @@ def _column(name: str, values: tuple) -> np.ndarray:
 
 
 def in_order(block: Columns) -> Columns:
-    names = sorted(block, key=lambda name: (name in SCREEN_COLUMNS, name.endswith(_LAST_FIELDS)))
-    return {name: block[name] for name in names}
+    def rank(name: str) -> tuple[bool, ...]:
+        return name.endswith(_END_FIELDS), name in SCREEN_COLUMNS, name.endswith(_LAST_FIELDS)
+
+    return {name: block[name] for name in sorted(block, key=rank)}
 
 
 @contextmanager

@@ -27,16 +27,19 @@ def worker_count(recording: Recording) -> int:
     return max(min(usable_cores(), _MOST_WORKERS, affordable, len(recording) // least_frames), 1)
 
 
-def in_chunks(recording: Recording, work: Callable[[Iterator[FrameSet]], Iterator[Result]]) -> Iterator[Result]:
-    """Yield what `work(recording.frame_sets())` would, which must be one result for each frame set."""
-    workers, count = worker_count(recording), len(recording)
+def in_chunks(
+    recording: Recording, work: Callable[[Iterator[FrameSet]], Iterator[Result]], frames: range | None = None
+) -> Iterator[Result]:
+    """Yield what `work` would for these frame sets, by default all. It must give one result for each."""
+    frames = frames or range(len(recording))
+    workers, count = worker_count(recording), len(frames)
     if workers == 1:
-        yield from work(recording.frame_sets())
+        yield from work(recording.frame_sets(np.arange(frames.start, frames.stop)))
         return
     chunks_per_worker = ceil(count / workers / _CHUNK_FRAMES)
     chunk_frames = ceil(count / workers / chunks_per_worker)
     worker_of = np.arange(count) // chunk_frames % workers
-    parts = [np.flatnonzero(worker_of == worker) for worker in range(workers)]
+    parts = [frames.start + np.flatnonzero(worker_of == worker) for worker in range(workers)]
     with recording.readers(parts) as readers, ExitStack() as stack:
         chunks = [stack.enter_context(batches_ahead(work(reader), chunk_frames)) for reader in readers]
         for turn in range(ceil(count / chunk_frames)):

@@ -14,39 +14,57 @@ from gazeshift.samples import Sample
 from gazeshift.sources.framing import Framing, to_grey
 from gazeshift.sources.recording import FrameSet, Recording
 from gazeshift.sources.stream import Frame, frame_period_s
+from gazeshift.tracking.axis import Vergence
 from gazeshift.tracking.chunks import in_chunks, worker_count
-from gazeshift.tracking.preprocessing import prepare_eyes
-from gazeshift.tracking.profile import EYE_VALUES, GAZE_VALUES, Profile
+from gazeshift.tracking.preprocessing import views_and_inputs
+from gazeshift.tracking.profile import GAZE_VALUES, Profile
+from gazeshift.tracking.pupil_edge import outline, refined
 from gazeshift.tracking.recentring import recentred
-from gazeshift.tracking.sampling import to_sample
+from gazeshift.tracking.sampling import eye_scale, to_sample
+from gazeshift.tracking.slip_filter import SlipFilter
 from gazeshift.tracking.validity import Validity
 from gazeshift.tracking.validity.notices import Notices
 from gazeshift.tracking.validity.reading import LOOK_AHEAD_S, MOST_FRAMES_AHEAD, Reading
 from gazeshift.tracking.validity.view import thumbnail_of
 
 _BATCH = 16
-_TURN_IMAGES = 512  # The decoder and the network push each other out of the CPU's cache, so they take long turns.
+_TURN_IMAGES = 512  # The decoder and the network push each other out of the CPU's cache, so they take long turns,
+_TURN_PX = 2**24  # as far as the frames that wait fit in this much memory.
 
-_Shown = dict[str, tuple[int, np.ndarray]]  # The own frame number and a thumbnail of each eye that shows.
+
+class _Shown(NamedTuple):
+    number: int  # In this eye's own video.
+    view: np.ndarray
+    thumbnail: np.ndarray
 
 
 class _Row(NamedTuple):
     frame: int
     time_s: float
-    shown: _Shown
+    shown: dict[str, _Shown]
+
+
+class _Measured(NamedTuple):
+    frame: int
+    time_s: float
+    readings: dict[str, Reading]
+    fused: list[float]
 
 
 class EyePipeline:
-    def __init__(self, profile: Profile, framing: Framing) -> None:
+    def __init__(self, profile: Profile, framing: Framing, iris_mm: float) -> None:
         self.profile, self.framing = profile, framing
         settings = profile.settings
         self.eyes = tuple(settings.eyes)
-        self._views_wh = {eye: self.framing.view(eye).size_wh(one.frame_wh) for eye, one in settings.eyes.items()}
-        starts = {eye: len(GAZE_VALUES) + place * len(EYE_VALUES) for place, eye in enumerate(self.eyes)}
-        self._columns = {eye: slice(start, start + len(EYE_VALUES)) for eye, start in starts.items()}
+        self._scales = {
+            eye: eye_scale(framing.view(eye).size_wh(one.frame_wh), one.iris_px, iris_mm)
+            for eye, one in settings.eyes.items()
+        }
+        self._columns = {eye: profile.eye_columns(eye) for eye in self.eyes}
         self._shapes: dict[str, tuple[int, ...]] = {}  # Of the last `update`, and the profile's names for its eyes.
         self._names: dict[str, str] = {}
         self._run: BoundRun | None = None
+        self._vergence = Vergence(profile)
         self._forget()
 
     def names(self, sizes_wh: Mapping[str, tuple[int, int]], subject: str) -> dict[str, str]:
@@ -71,16 +89,19 @@ class EyePipeline:
             self._shapes = shapes
         if self._run is None:
             self._run = BoundRun(self.profile.session, self._inputs(1), "values")
-        shown = self._fill(greys, self._names, self._run.inputs, 0)
-        values = self._run()[0].tolist()
-        return self._sample(frame, time_s, self._judged(shown, values, camera_s), values)
+        row = _Row(frame, camera_s, self._fill(greys, self._names, self._run.inputs, 0))
+        (measured,) = self._read([row], self._run())
+        self._judge(measured)
+        return self._sample(measured, time_s)
 
-    def track(self, recording: Recording) -> Iterator[Sample]:
+    def track(self, recording: Recording, frames: range | None = None) -> Iterator[Sample]:
         self._forget()
         # With one worker, a thread decodes just ahead, and a long block would keep it waiting.
-        block = _BATCH if worker_count(recording) == 1 else _TURN_IMAGES // len(self.eyes)
+        frame_px = sum(width * height for width, height in recording.sizes_wh.values())
+        turn = min(_TURN_IMAGES // len(self.eyes), _TURN_PX // frame_px)
+        block = _BATCH if worker_count(recording) == 1 else max(turn, _BATCH)
         names = self.names(recording.sizes_wh, recording.name)
-        measured = in_chunks(recording, partial(self._measured, names=names, block=block))
+        measured = in_chunks(recording, partial(self._measured, names=names, block=block), frames)
         return self._samples(measured, frame_period_s(recording.times_s))
 
     def follow(
@@ -98,6 +119,7 @@ class EyePipeline:
 
     def _forget(self) -> None:
         self._validity, self._notices = Validity(self.profile.settings.eyes), Notices(self.profile.name)
+        self._slip_filters = {eye: SlipFilter() for eye in self.eyes}
 
     def _inputs(self, count: int) -> dict[str, np.ndarray]:
         width, height = self.profile.settings.input_wh
@@ -105,14 +127,16 @@ class EyePipeline:
 
     def _fill(
         self, eyes: Mapping[str, Frame], names: Mapping[str, str], inputs: Mapping[str, np.ndarray], row: int
-    ) -> _Shown:
+    ) -> dict[str, _Shown]:
         """Fill one row of the graph's inputs. An eye that does not show is black."""
         frames = {names[source]: frame for source, frame in eyes.items()}
-        prepared, shown = prepare_eyes(frames, self.framing, self.profile.settings.input_wh), {}
+        pictures, shown = views_and_inputs(frames, self.framing, self.profile.settings.input_wh), {}
         for eye in self.eyes:
-            inputs[eye][row] = image = prepared.get(eye, 0)
-            if eye in prepared:
-                shown[eye] = frames[eye].number, thumbnail_of(image)  # type: ignore[arg-type]
+            if eye in pictures:
+                view, prepared = pictures[eye]
+                inputs[eye][row], shown[eye] = prepared, _Shown(frames[eye].number, view, thumbnail_of(prepared))
+            else:
+                inputs[eye][row] = 0
         return shown
 
     def _rows(
@@ -123,36 +147,51 @@ class EyePipeline:
             for row, frame_set in enumerate(frame_sets)
         ]
 
-    def _measured(
-        self, frame_sets: Iterator[FrameSet], names: Mapping[str, str], block: int
-    ) -> Iterator[tuple[_Row, np.ndarray]]:
+    def _measured(self, frame_sets: Iterator[FrameSet], names: Mapping[str, str], block: int) -> Iterator[_Measured]:
         """Prepare a `block` of frame sets, run the graph, and so on. It keeps no state, so workers share it."""
         inputs = self._inputs(block)
         while rows := self._rows(islice(frame_sets, block), names, inputs):
             for start in range(0, len(rows), _BATCH):
                 batch = slice(start, min(start + _BATCH, len(rows)))
                 values = self.profile.run({eye: images[batch] for eye, images in inputs.items()})
-                yield from zip(rows[batch], values, strict=True)
+                yield from self._read(rows[batch], values)
 
-    def _judged(self, shown: _Shown, values: list[float], time_s: float) -> dict[str, Reading]:
-        settings, readings = self.profile.settings.eyes, {}
-        for eye, (number, thumbnail) in shown.items():
-            readings[eye] = Reading(number, time_s, values[self._columns[eye]], thumbnail, settings[eye])
-        self._validity.judge(readings, time_s)
-        return readings
+    def _read(self, rows: list[_Row], outputs: np.ndarray) -> list[_Measured]:
+        """Turn the graph's values into readings, and refine all their pupils together."""
+        settings, measured = self.profile.settings.eyes, []
+        with_pupils, views, outlines = [], [], []
+        for row, values in zip(rows, outputs.tolist(), strict=True):
+            readings = {}
+            for eye, (number, view, thumbnail) in row.shown.items():
+                own = values[self._columns[eye]]
+                readings[eye] = reading = Reading(number, row.time_s, own, thumbnail, settings[eye])
+                if reading.pupil_seen and reading.covariance_px:
+                    with_pupils.append(reading)
+                    views.append(view)
+                    outlines.append(outline(*reading.pupil_px(view.shape[::-1]), *reading.covariance_px))
+            measured.append(_Measured(row.frame, row.time_s, readings, values[: len(GAZE_VALUES)]))
+        for reading, ellipse in zip(with_pupils, refined(views, outlines), strict=True):
+            reading.ellipse = ellipse
+        return measured
 
-    def _samples(self, measured: Iterator[tuple[_Row, np.ndarray]], period_s: float) -> Iterator[Sample]:
+    def _judge(self, measured: _Measured) -> None:
+        for eye, reading in measured.readings.items():
+            self._slip_filters[eye].steady(reading)
+        self._validity.judge(measured.readings, measured.time_s)
+
+    def _samples(self, measured: Iterator[_Measured], period_s: float) -> Iterator[Sample]:
         frames_ahead = min(ceil(LOOK_AHEAD_S / period_s), MOST_FRAMES_AHEAD)
-        waiting: deque[tuple[int, float, dict[str, Reading], list[float]]] = deque()
-        for row, outputs in measured:
-            values = outputs.tolist()
-            waiting.append((row.frame, row.time_s, self._judged(row.shown, values, row.time_s), values))
+        waiting: deque[_Measured] = deque()
+        for newest in measured:
+            self._judge(newest)
+            waiting.append(newest)
             if len(waiting) > frames_ahead:
-                yield self._sample(*waiting.popleft())
-        while waiting:
-            yield self._sample(*waiting.popleft())
+                oldest = waiting.popleft()
+                yield self._sample(oldest, oldest.time_s)
+        for oldest in waiting:
+            yield self._sample(oldest, oldest.time_s)
 
-    def _sample(self, frame: int, time_s: float, readings: dict[str, Reading], values: list[float]) -> Sample:
-        sample = to_sample(frame, time_s, readings, values, self._views_wh)
+    def _sample(self, measured: _Measured, time_s: float) -> Sample:
+        sample = to_sample(measured.frame, time_s, measured.readings, measured.fused, self._scales, self._vergence)
         self._notices.add(sample)
         return sample

@@ -1,12 +1,12 @@
 """Join encoder, slip model and mapping into the one graph that tracking runs and `export` hands out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gazeshift.core.graph_builder import Array, Graph, halved, ramp
-from gazeshift.geometry import aspect_scale
+from gazeshift.geometry import aspect_scale, pixels_per_unit
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import ASSUMED_FPS
 from gazeshift.tracking.mapping import GazeMapping
@@ -23,8 +23,6 @@ from gazeshift.tracking.profile import (
 )
 from gazeshift.tracking.slip import STILL_IRISES, SlipEstimator, undo_slip
 from gazeshift.tracking.validity.pupil import OPEN_AGAIN, shows_pupil
-
-_MEASURABLE = 0.85  # The share of the pupil that must show for its size to be given.
 
 # The expected error is the root of a sum of squares. These weights were fitted to errors on simulated and real eyes.
 _LEAST_ERROR_DEG = 0.2
@@ -43,11 +41,28 @@ class EyeStages:
     reader: Model  # The model's `state_reader`, as tracking runs it.
     slip_estimator: SlipEstimator | None  # None for an eye crop, which has no headset to slip.
     mapping: GazeMapping
-    error_deg: float  # Cross-validated.
+    error_deg: float | None  # None with no targets: the mapping's angles then serve only for the optical axis.
     pupil_ahead: np.ndarray  # Where the pupil is for gaze (0, 0).
     degrees_per_iris: float  # How far gaze turns when the pupil moves by one iris diameter.
     usual_match: float  # 0 where nothing in the picture stays put.
     tells_blinks: bool = True
+    iris_diameter: float = 0.0
+    usual_openness: tuple[float, float, float] = (1, 0, 0)  # Ahead, and per degree of yaw and pitch.
+    slip_deg: np.ndarray = field(default_factory=lambda: np.zeros((6, 2)))  # What undoing a pose adds to gaze.
+    to_camera: np.ndarray | None = None  # As in `EyeSettings`,
+    error_is_expected: bool = False  # and so is this.
+
+    def settings(self, frame_wh: tuple[int, int], view_wh: tuple[int, int]) -> EyeSettings:
+        return EyeSettings(
+            frame_wh,
+            self.error_deg,
+            tuple(self.pupil_ahead.tolist()),
+            self.usual_match,
+            iris_px=self.iris_diameter * pixels_per_unit(view_wh),
+            usual_openness=self.usual_openness,
+            to_camera=None if self.to_camera is None else self.to_camera.tolist(),
+            error_is_expected=self.error_is_expected,
+        )
 
 
 def assemble_profile(
@@ -61,13 +76,11 @@ def assemble_profile(
     graph, eyes, per_eye = Graph(), {}, []
     input_wh = model.settings.input_wh
     for eye, frame_wh in sizes_wh.items():
-        calibration = calibrations[eye] if calibrations else None
+        calibration = calibrations.get(eye) if calibrations else None
         image = graph.input(eye, np.uint8, *input_wh[::-1]).reshape(-1, 1, *input_wh[::-1]).astype(np.float32)
-        per_eye.append(_eye_values(graph, eye, image, model, framing.view(eye).size_wh(frame_wh), calibration))
-        eyes[eye] = EyeSettings(frame_wh)
-        if calibration is not None:
-            ahead = tuple(calibration.pupil_ahead.tolist())
-            eyes[eye] = EyeSettings(frame_wh, calibration.error_deg, ahead, calibration.usual_match)
+        view_wh = framing.view(eye).size_wh(frame_wh)
+        per_eye.append(_eye_values(graph, eye, image, model, view_wh, calibration))
+        eyes[eye] = calibration.settings(frame_wh, view_wh) if calibration else EyeSettings(frame_wh)
 
     both = per_eye[0] if len(per_eye) == 1 else _fused(*per_eye)
     columns = [both[name] for name in ("gaze_deg", "valid", "confidence")]
@@ -92,9 +105,9 @@ def _eye_values(
         reader_image = graph.op("Resize", image, [], [], size, mode="linear", antialias=1, axes=[2, 3])
     brightness = halved(reader_image).mean(axis=(2, 3))
     scale = graph.constant([aspect_scale(view_wh[0] / view_wh[1])])
-    points, states = graph.include(reader.graph, image=reader_image, scale=scale)
+    points, states, *_ = graph.include(reader.graph, image=reader_image, scale=scale)
     pupil_seen = (shows_pupil(states) & (brightness > 0)).astype(np.float32)
-    openness = state_column(states, "openness")
+    openness, slip_deg = state_column(states, "openness"), brightness @ np.zeros((1, 2))
 
     if calibration is None:
         gaze_deg, valid, confidence, match = (brightness @ np.zeros((1, width)) for width in (2, 1, 1, 1))
@@ -105,12 +118,12 @@ def _eye_values(
         match = pupil_seen + 1
         openness = openness if calibration.tells_blinks else match
         valid = ((openness > OPEN_AGAIN) & (brightness > 0)).astype(np.float32)
-        confidence = _confidence(valid, calibration.error_deg, [(remoteness, _CROP_FAR_ERROR_DEG)])
+        confidence = _confidence(valid, calibration.error_deg or 0, [(remoteness, _CROP_FAR_ERROR_DEG)])
     else:
         embeddings = points if model.settings.reads_state else graph.include(model.graph, image=image, scale=scale)[0]
         start_pose = graph.constant(np.zeros(6), name=f"{eye}/start_pose")
         poses, match, slip = calibration.slip_estimator.measure(graph, reader_image, start_pose)
-        mapping = calibration.mapping
+        mapping, slip_deg = calibration.mapping, poses @ calibration.slip_deg
         if model.settings.has_keypoints:
             embeddings = undo_slip(embeddings, poses, len(mapping.linear) // 2)
         gaze_deg, remoteness = mapping.predict(embeddings)
@@ -121,20 +134,24 @@ def _eye_values(
             (remoteness, _FAR_ERROR_DEG),
             (slip, slip_share * STILL_IRISES * calibration.degrees_per_iris),
         ]
-        if calibration.usual_match:
-            doubts.append((np.square(ramp(match, calibration.usual_match, 0)), _MISMATCH_ERROR_DEG))
+        # Where nothing stays put, the usual match is 0 and this doubt has no weight.
+        mismatch = ramp(match / (calibration.usual_match or 1), 1, 0)
+        doubts.append((np.square(mismatch), _MISMATCH_ERROR_DEG if calibration.usual_match else 0))
         share = _CALIBRATION_SHARE if mapping.eyeball else 1
-        confidence = _confidence(valid, np.hypot(_LEAST_ERROR_DEG, share * calibration.error_deg), doubts)
-    diameter_px = states @ state_column(np.eye(len(STATE)) * np.sqrt(view_wh[0] * view_wh[1]) / 2, "pupil_diameter")
+        confidence = _confidence(valid, np.hypot(_LEAST_ERROR_DEG, share * (calibration.error_deg or 0)), doubts)
+    columns, unit_px = np.eye(len(STATE)), pixels_per_unit(view_wh)
+    iris_radius_px = states @ (state_column(columns, "iris_diameter") * unit_px / 2)
     return {
         "gaze_deg": gaze_deg,
         "valid": valid,
         "confidence": confidence,
         "openness": openness,
-        "pupil_diameter_px": diameter_px * (state_column(states, "pupil_visible") > _MEASURABLE).astype(np.float32),
+        "pupil_diameter_px": states @ (state_column(columns, "pupil_diameter") * unit_px),
         "pupil_seen": pupil_seen,
         "pupil": points[..., :2],
         "match": match,
+        "outline": states[..., STATE.index("pupil_xx") : len(STATE)] * np.square(iris_radius_px),
+        "slip_deg": slip_deg,
     }
 
 

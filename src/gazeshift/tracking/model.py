@@ -18,8 +18,12 @@ from gazeshift.sources.framing import Framing
 ENCODER_FILE = "encoder.onnx"
 STARTER = Path(__file__).parents[1] / "starter"
 
-# The columns of an encoder's second output. Diameters are in even units, and the spread in iris diameters.
-STATE = ("iris_diameter", "pupil_diameter", "pupil_visible", "openness", "spread")
+# The columns of an encoder's second output. Diameters are in even units, and the spread in iris diameters. Openness is
+# in `USUAL_LID_GAP_MM`. The last three are the covariance of the pupil's points, in iris radii along even units.
+STATE = ("iris_diameter", "pupil_diameter", "pupil_visible", "openness", "spread", "pupil_xx", "pupil_xy", "pupil_yy")
+# Of its third, for a camera that has turned to face the pupil: how far the optical axis leans along the picture's x and
+# y, the direction of the head's up, and 1 if the nose lies to the right of an upright picture or -1 if to the left.
+POSE = ("axis_x", "axis_y", "up_x", "up_y", "nose")
 _BATCH = 32
 
 
@@ -31,7 +35,7 @@ def model_folder(name: str | PathLike[str] | None) -> Path:
 
 
 def state_column(states: np.ndarray, name: str) -> np.ndarray:
-    """Return one column of (N, 5) states, shape (N, 1)."""
+    """Return one column of states, shape (N, 1)."""
     return states[..., STATE.index(name) : STATE.index(name) + 1]
 
 
@@ -56,7 +60,9 @@ class ModelSettings:
 
     @classmethod
     def load(cls, folder: Path) -> "ModelSettings":
-        def parse(fields: dict[str, Any]) -> "ModelSettings":
+        def parse(fields: dict[str, Any], version: int) -> "ModelSettings":
+            if version == 1:  # Its states had no ellipse and another openness, so the built-in model reads them.
+                fields["reads_state"] = False
             fields |= {"input_wh": tuple(fields["input_wh"]), "framing": Framing.from_json(fields["framing"])}
             return cls(**fields)
 
@@ -93,6 +99,13 @@ class Model:
 
     def encode(self, images: np.ndarray, aspect: float | np.ndarray) -> list[np.ndarray]:
         """Return the embeddings of (N, H, W) prepared images and, if the encoder reads them, their states."""
+        return self._run(images, aspect)[: 1 + self.settings.reads_state]
+
+    def poses(self, images: np.ndarray, aspect: float | np.ndarray) -> np.ndarray:
+        """Return the `POSE` of each image, for a model that knows pupils. One frame's is several degrees off."""
+        return self._run(images, aspect)[2]
+
+    def _run(self, images: np.ndarray, aspect: float | np.ndarray) -> list[np.ndarray]:
         scales = np.broadcast_to(aspect_scale(aspect), (len(images), 2)).astype(np.float32)
         batches = [
             self._session.run(

@@ -14,14 +14,22 @@ def prepare(image: np.ndarray, view: View, input_wh: tuple[int, int]) -> np.ndar
 
 
 def prepare_eyes(eyes: Mapping[str, Frame], framing: Framing, input_wh: tuple[int, int]) -> dict[str, np.ndarray]:
-    """Return the input of each eye that shows. A damaged or blank frame is a camera's fault, and is left out."""
-    inputs = {}
+    """Return the input of each eye that shows."""
+    return {eye: prepared for eye, (_, prepared) in views_and_inputs(eyes, framing, input_wh).items()}
+
+
+def views_and_inputs(
+    eyes: Mapping[str, Frame], framing: Framing, input_wh: tuple[int, int]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Return each eye's view at full size, and its input. A damaged or blank frame, a camera's fault, is left out."""
+    shown = {}
     for eye, (_, image) in eyes.items():
         if image is not None:
-            prepared = prepare(image, framing.view(eye), input_wh)
+            view = framing.view(eye).apply(image)
+            prepared = resized(view, input_wh)
             if not is_blank(prepared):
-                inputs[eye] = prepared
-    return inputs
+                shown[eye] = view, prepared
+    return shown
 
 
 def describe_preprocessing(eye: str, framing: Framing, frame_wh: tuple[int, int], input_wh: tuple[int, int]) -> str:

@@ -24,13 +24,18 @@ from gazeshift.tracking.webcam.settings import FaceSettings
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-FORMAT_VERSION, FACE_FORMAT_VERSION = 1, 2  # Profiles of eyes keep the first, which older releases can open.
+FORMAT_VERSION = 2
 SIGNATURE = b"gazeshift profile"  # The producer's name, which stands in a file's first bytes.
 METADATA_KEY = "gazeshift"
 
 # The graph's output `values` has GAZE_VALUES, then EYE_VALUES for each eye. A face's has only a correction.
 GAZE_VALUES = ("yaw_deg", "pitch_deg", "valid", "confidence")
-EYE_VALUES = (*GAZE_VALUES, "openness", "pupil_diameter_px", "pupil_seen", "pupil_x", "pupil_y", "match")
+# The outline is the covariance of the pupil's points in pixels of the view, and slip is the part of gaze that makes
+# up for it. A graph of format version 1 ends each eye with `match`.
+EYE_VALUES = (
+    *(*GAZE_VALUES, "openness", "pupil_diameter_px", "pupil_seen", "pupil_x", "pupil_y", "match"),
+    *("outline_xx", "outline_xy", "outline_yy", "slip_yaw_deg", "slip_pitch_deg"),
+)
 HALF_CONFIDENCE_DEG = 3.0  # confidence = 1 / (1 + (expected error / this)²)
 LIVE_KEY = "gazeshift.live"
 PERIOD_KEY = "gazeshift.frame_period_s"
@@ -47,10 +52,17 @@ class EyeSettings:
     error_deg: float | None = None  # Cross-validated. None if there is no calibration.
     pupil_ahead: tuple[float, float] = (0, 0)
     usual_match: float = 0
+    iris_px: float = 0  # Its diameter in the view, or 0 if not known.
+    usual_openness: tuple[float, float, float] = (1, 0, 0)  # The graph's, ahead and per degree of yaw and pitch.
+    to_camera: list[list[float]] | None = None  # (3, 3): from the direction of the graph's gaze to the optical axis.
+    error_is_expected: bool = False  # The targets were too few to cross-validate.
 
     def __post_init__(self) -> None:
         (width, height), (x, y) = self.frame_wh, self.pupil_ahead
-        numbers = (x, y, self.usual_match, 0 if self.error_deg is None else self.error_deg)
+        ahead, by_yaw, by_pitch = self.usual_openness
+        error_deg = 0 if self.error_deg is None else self.error_deg
+        numbers: tuple[float, ...] = (x, y, self.usual_match, error_deg, self.iris_px, ahead, by_yaw, by_pitch)
+        numbers += tuple(np.reshape(self.to_camera, (3, 3)).flat) if self.to_camera else ()
         if not (type(width) is type(height) is int and min(width, height) > 0 and all(map(isfinite, numbers))):
             raise ValueError(f"an eye's settings must be finite numbers, got {self}")
 
@@ -75,9 +87,13 @@ class ProfileSettings:
         """The mean of the eyes' cross-validated errors."""
         return float(np.mean([eye.error_deg or 0 for eye in self.eyes.values()]))
 
+    @property
+    def error_is_expected(self) -> bool:
+        return any(eye.error_is_expected for eye in self.eyes.values())
+
     def to_json(self) -> str:
         fields = {name: value for name, value in asdict(self).items() if value is not None}
-        return json.dumps({"format_version": FACE_FORMAT_VERSION if self.face else FORMAT_VERSION, **fields})
+        return json.dumps({"format_version": FORMAT_VERSION, **fields})
 
 
 class Profile:
@@ -94,9 +110,9 @@ class Profile:
         self.session = open_session(graph, name, _REMEDY)
         try:
             fields = json.loads(self.metadata[METADATA_KEY])
-            if (version := fields["format_version"]) not in (FORMAT_VERSION, FACE_FORMAT_VERSION):
+            if (version := fields["format_version"]) not in (1, FORMAT_VERSION):
                 raise ModelError(f"{name} has format version {version}. Upgrade gazeshift to open it.")
-            face = FaceSettings.from_json(fields["face"]) if version == FACE_FORMAT_VERSION else None
+            face = FaceSettings.from_json(fields["face"]) if "face" in fields else None
             eyes = {k: EyeSettings(**v | {"frame_wh": tuple(v["frame_wh"])}) for k, v in fields["eyes"].items()}
             self.settings = ProfileSettings(tuple(fields["input_wh"]), Framing.from_json(fields["framing"]), eyes, face)
             self._check_against_graph()
@@ -193,6 +209,13 @@ class Profile:
     def run(self, images: dict[str, np.ndarray]) -> np.ndarray:
         """Turn each eye's (N, H, W) prepared images into the (N, columns) `values`."""
         return self.session.run(["values"], images)[0]
+
+    def eye_columns(self, eye: str) -> slice:
+        """Return where an eye's `EYE_VALUES` stand in `values`."""
+        values = next(output for output in self.session.get_outputs() if output.name == "values")
+        width = (values.shape[1] - len(GAZE_VALUES)) // len(self.settings.eyes)
+        start = len(GAZE_VALUES) + width * list(self.settings.eyes).index(eye)
+        return slice(start, start + width)
 
     def with_constants(self, constants: dict[str, np.ndarray]) -> "Profile":
         import onnx  # Tracking starts faster without it.

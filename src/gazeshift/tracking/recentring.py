@@ -6,7 +6,7 @@ import numpy as np
 
 from gazeshift.errors import CalibrationError
 from gazeshift.sources.recording import describe_eyes
-from gazeshift.tracking.profile import EYE_VALUES, GAZE_VALUES, Profile
+from gazeshift.tracking.profile import EYE_VALUES, Profile
 from gazeshift.tracking.validity.fit import SURE_FIT
 
 _MIN_OPEN_SHARE = 0.5
@@ -24,8 +24,7 @@ def recentred(profile: Profile, images: dict[str, np.ndarray], eyes: Collection[
         raise CalibrationError(f"Cannot recentre: there are no frames of {describe_eyes(missing)}. Check the cameras.")
 
     def measure(candidate: Profile, eye: str, *names: str) -> np.ndarray:
-        per_eye = candidate.run(images)[:, len(GAZE_VALUES) :].reshape(-1, len(profile.settings.eyes), len(EYE_VALUES))
-        values = per_eye[:, list(profile.settings.eyes).index(eye)]
+        values = candidate.run(images)[:, profile.eye_columns(eye)]
         valid = values[:, EYE_VALUES.index("valid")] > 0
         if valid.mean() < _MIN_OPEN_SHARE:
             raise CalibrationError(

@@ -1,13 +1,28 @@
 """From judged readings to the sample that users get."""
 
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from gazeshift.core.screen import Screen
+from gazeshift.geometry import CORNEA_MAGNIFICATION
 from gazeshift.samples import EyeSample, Reason, Sample
+from gazeshift.tracking.axis import Vergence, optical_axis
 from gazeshift.tracking.validity.reading import Reading, expected_error_deg
 
 _REASONS = get_args(Reason)
+_DOUBTFUL_EDGE, _SURE_EDGE = 0.2, 0.45  # Of an ellipse's confidence.
+_NO_SHAPE = (None,) * 5
+
+Number = float | None
+
+
+class EyeScale(NamedTuple):
+    view_wh: tuple[int, int]
+    pupil_mm_per_px: float | None
+
+
+def eye_scale(view_wh: tuple[int, int], iris_px: float, iris_mm: float) -> EyeScale:
+    return EyeScale(view_wh, iris_mm / iris_px / CORNEA_MAGNIFICATION if iris_px else None)
 
 
 def to_sample(
@@ -15,17 +30,22 @@ def to_sample(
     time_s: float,
     readings: Mapping[str, Reading],
     fused: Sequence[float],
-    views_wh: Mapping[str, tuple[int, int]],
+    scales: Mapping[str, EyeScale],
+    vergence: Vergence,
 ) -> Sample:
     """`fused` begins with the graph's `GAZE_VALUES`. It knows nothing of validity, so it serves only two valid eyes."""
-    eyes = {eye: _eye_sample(reading, views_wh[eye]) for eye, reading in readings.items()}
+    eyes = {eye: _eye_sample(reading, scales[eye]) for eye, reading in readings.items()}
     valid = [eye for eye in eyes.values() if eye.valid]
     if len(valid) == 1:
         eye = valid[0]
         return Sample(frame, time_s, eye.yaw_deg, eye.pitch_deg, True, eye.confidence, eyes, eye.expected_error_deg)
     if valid:
         yaw_deg, pitch_deg, _, confidence = fused[:4]
-        return Sample(frame, time_s, yaw_deg, pitch_deg, True, confidence, eyes, expected_error_deg(confidence))
+        for reading in readings.values():
+            yaw_deg, pitch_deg = yaw_deg + reading.steadying_deg[0] / 2, pitch_deg + reading.steadying_deg[1] / 2
+        gaze = frame, time_s, yaw_deg, pitch_deg, True, confidence, eyes, expected_error_deg(confidence)
+        vergence_deg, depth_m, has_depth = vergence.of(readings["left"], readings["right"])
+        return Sample(*gaze, vergence_deg=vergence_deg, depth_m=depth_m if has_depth else None)
     # The eye that came nearest to giving gaze speaks for the row.
     reason = max((eye.reason for eye in eyes.values()), key=_REASONS.index, default="no_frame")
     return Sample(frame, time_s, None, None, False, 0.0, eyes, None, reason)  # type: ignore[arg-type]
@@ -39,19 +59,31 @@ def on_screen(sample: Sample, screen: Screen | None) -> Sample:
     return sample if point_px is None else sample._replace(x_px=point_px[0], y_px=point_px[1])
 
 
-def _eye_sample(reading: Reading, view_wh: tuple[int, int]) -> EyeSample:
+def _eye_sample(reading: Reading, scale: EyeScale) -> EyeSample:
     reason = reading.reason
     if reason in ("frozen", "no_eye"):
         return EyeSample(reading.number, None, None, False, 0.0, None, None, None, None, None, None, reason)
-    openness, blink = (reading.openness, reading.blink) if reading.reads_lids else (None, None)
-    diameter_px = x_px = y_px = None
-    if reading.pupil_seen and not blink:
-        diameter_px = reading.diameter_px or None
-        x_px, y_px = ((reading.pupil_x + 1) * view_wh[0] - 1) / 2, ((reading.pupil_y + 1) * view_wh[1] - 1) / 2
+    lids = (reading.openness, reading.blink) if reading.reads_lids else (None, None)
+    pupil, shape = _pupil(reading, scale) if reading.pupil_seen and not reading.blink else ((None,) * 3, _NO_SHAPE)
+    to_camera = reading.to_camera if reading.gives_axis else None
+    axis = optical_axis(reading.yaw_deg, reading.pitch_deg, to_camera) if to_camera else ()
     if reason:
-        return EyeSample(reading.number, None, None, False, 0.0, openness, blink, diameter_px, x_px, y_px, None, reason)
-    yaw_deg, pitch_deg, confidence = reading.yaw_deg, reading.pitch_deg, reading.confidence
-    error_deg = expected_error_deg(confidence)
-    return EyeSample(
-        reading.number, yaw_deg, pitch_deg, True, confidence, openness, blink, diameter_px, x_px, y_px, error_deg
-    )
+        return EyeSample(reading.number, None, None, False, 0.0, *lids, *pupil, None, reason, *shape, *axis)
+    gaze = reading.yaw_deg, reading.pitch_deg, True, reading.confidence
+    error_deg = expected_error_deg(reading.confidence)
+    return EyeSample(reading.number, *gaze, *lids, *pupil, error_deg, None, *shape, *axis)
+
+
+def _pupil(reading: Reading, scale: EyeScale) -> tuple[tuple[Number, Number, Number], tuple]:
+    """Return the diameter, x and y, and then the five fields from `pupil_diameter_mm` on."""
+    x_px, y_px = reading.pupil_px(scale.view_wh)
+    ellipse = reading.ellipse
+    if ellipse is None:
+        return (reading.diameter_px or None, x_px, y_px), _NO_SHAPE
+    # The centre passes gradually from the network's to the edge's, so that it never jumps.
+    share = min(max((ellipse.confidence - _DOUBTFUL_EDGE) / (_SURE_EDGE - _DOUBTFUL_EDGE), 0), 1)
+    x_px, y_px = x_px + share * (ellipse.x_px - x_px), y_px + share * (ellipse.y_px - y_px)
+    if share < 1:
+        return (None, x_px, y_px), (None, None, None, None, ellipse.confidence)
+    diameter_px = ellipse.head_on_px
+    return (diameter_px, x_px, y_px), (scale.pupil_mm_per_px and scale.pupil_mm_per_px * diameter_px, *ellipse[2:])

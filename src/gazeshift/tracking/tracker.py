@@ -10,6 +10,7 @@ import numpy as np
 
 from gazeshift.core.screen import DESK_DISTANCE_CM, Screen
 from gazeshift.errors import RecordingError, SettingsError
+from gazeshift.geometry import USUAL_IRIS_MM
 from gazeshift.samples import Sample
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, open_recording
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from gazeshift.tracking.webcam.pipeline import FacePipeline
 
 _RECENTRE_S = 1.0
+_IRISES_MM = 2, 30  # From a mouse's to a horse's.
 
 
 class Tracker:
@@ -34,6 +36,7 @@ class Tracker:
         profile: The wearer's calibration.
         swap: The eyes' sources have been exchanged since calibration.
         screen: Give `x_px` and `y_px` on this screen. By default, on the one that the profile was calibrated on.
+        iris_mm: The diameter of the wearer's iris, which is the scale of `pupil_diameter_mm`.
 
     Attributes:
         profile: The profile in use, which `recentre` replaces.
@@ -41,8 +44,13 @@ class Tracker:
         screen: The screen in use, or None.
     """
 
-    def __init__(self, profile: Profile, *, swap: bool = False, screen: Screen | None = None) -> None:
+    def __init__(
+        self, profile: Profile, *, swap: bool = False, screen: Screen | None = None, iris_mm: float = USUAL_IRIS_MM
+    ) -> None:
         settings = profile.settings
+        if not _IRISES_MM[0] <= iris_mm <= _IRISES_MM[1]:
+            raise SettingsError("The iris must be from {} to {} mm across, got {:g}.".format(*_IRISES_MM, iris_mm))
+        self._iris_mm = iris_mm
         if swap and settings.face:
             raise SettingsError("A face is one picture, so --swap does not apply.")
         self.screen = _seated(screen, profile) if screen else profile.screen
@@ -54,18 +62,26 @@ class Tracker:
         self._use(profile)
 
     @classmethod
-    def load(cls, profile: str | PathLike[str], *, swap: bool = False, screen: Screen | None = None) -> "Tracker":
+    def load(
+        cls,
+        profile: str | PathLike[str],
+        *,
+        swap: bool = False,
+        screen: Screen | None = None,
+        iris_mm: float = USUAL_IRIS_MM,
+    ) -> "Tracker":
         """Return a tracker for the profile in a file.
 
         Args:
             profile: A file that `calibrate` wrote.
             swap: The eyes' sources have been exchanged since calibration.
             screen: Give `x_px` and `y_px` on this screen, in place of the profile's.
+            iris_mm: The diameter of the wearer's iris, which is the scale of `pupil_diameter_mm`.
 
         Raises:
             GazeShiftError: The file is missing, damaged or no profile.
         """
-        return cls(Profile.load(profile), swap=swap, screen=screen)
+        return cls(Profile.load(profile), swap=swap, screen=screen, iris_mm=iris_mm)
 
     @classmethod
     def for_face(
@@ -187,7 +203,7 @@ class Tracker:
         self.profile = profile
         self._pipeline: EyePipeline | FacePipeline
         if profile.settings.face is None:
-            self._pipeline = EyePipeline(profile, self.framing)
+            self._pipeline = EyePipeline(profile, self.framing, self._iris_mm)
         else:
             from gazeshift.tracking.webcam import pipeline  # Eye cameras start faster without it.
 

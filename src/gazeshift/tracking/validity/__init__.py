@@ -19,7 +19,7 @@ class _EyeRules:
     def __init__(self, settings: EyeSettings) -> None:
         self.history: History = new_history()
         self._stalls, self._view = Stalls(self.history), EyeInView()
-        self._lids, self._fit = Lids(self.history), Fit(self.history) if settings.error_deg is not None else None
+        self._lids, self._fit = Lids(self.history), Fit(self.history) if settings.usual_match else None
 
     def judge(self, reading: Reading) -> None:
         self.history.append(reading)

@@ -50,7 +50,7 @@ class Lids:
 
     def judge(self, reading: Reading) -> None:
         was_shut = self._last is not None and self._last.blink
-        if reading.openness < (OPEN_AGAIN if was_shut else BLINK_BELOW):
+        if reading.openness < (OPEN_AGAIN if was_shut else BLINK_BELOW) and not reading.pupil_seen:
             if not was_shut:
                 self._close(reading.time_s)
             reading.blink, self._shut_s = True, reading.time_s

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-OPEN_AGAIN = 0.5  # The openness at which a blink is over.
-# Each row weighs the model's `STATE` and ends with the least that the sum must pass.
+from gazeshift.tracking.model import STATE
+
+OPEN_AGAIN = 0.5  # The openness at which a blink is over, whether or not the pupil shows.
+# Each row weighs the start of the model's `STATE` and ends with the least that the sum must pass.
 # As one product, they are few nodes in a graph.
 _PUPIL_RULES = np.array(
     [
-        (0, 0, 0, 1, 0, OPEN_AGAIN),
+        (0, 0, 0, 1, 0, 0.12),
         (0, 0, 1, 0, 0, 0.25),
-        (0, 0, 1, 1, 0, 1.15),  # Half a pupil will do in an open eye that looks down, but not in a blink.
         (0, 0, 0, 0, -1, -0.15),
     ]
 )
+_WEIGHTS = np.pad(_PUPIL_RULES[:, :-1].T, [(0, len(STATE) - 5), (0, 0)])
 
 
 def shows_pupil(states: np.ndarray) -> np.ndarray:
     """Say which frames can give gaze, shape (N, 1)."""
-    return (states @ _PUPIL_RULES[:, :-1].T + -_PUPIL_RULES[:, -1]).min(axis=-1, keepdims=True) > 0
+    return (states @ _WEIGHTS + -_PUPIL_RULES[:, -1]).min(axis=-1, keepdims=True) > 0

@@ -8,13 +8,21 @@ import numpy as np
 
 from gazeshift.samples import Reason
 from gazeshift.tracking.profile import HALF_CONFIDENCE_DEG, EyeSettings
+from gazeshift.tracking.pupil_edge import Ellipse
 
 LOOK_AHEAD_S = 10.0
 MOST_FRAMES_AHEAD = 2500
+_LID_RANGE = 0.3  # Of the gap ahead: the most by which gaze changes it.
 
 
 def expected_error_deg(confidence: float) -> float:
     return HALF_CONFIDENCE_DEG * sqrt(1 / confidence - 1)
+
+
+def usual_openness(weights: Sequence[float], yaw_deg: float, pitch_deg: float) -> float:
+    """Return what the graph reads for this wearer's resting lids, which follow the eye up and down."""
+    ahead, by_yaw, by_pitch = weights
+    return ahead + min(max(by_yaw * yaw_deg + by_pitch * pitch_deg, -_LID_RANGE * ahead), _LID_RANGE * ahead)
 
 
 class Reading:
@@ -34,13 +42,27 @@ class Reading:
             self.pupil_x,
             self.pupil_y,
             match,
+            *later,
         ) = values
-        self.is_calibrated = settings.error_deg is not None
+        self.covariance_px, self.slip_deg = later[:3], later[3:]
+        self.ellipse: Ellipse | None = None
+        self.steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
+        self.openness /= usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)
+        self.is_calibrated, self.to_camera = settings.error_deg is not None, settings.to_camera
         self.fit = match / settings.usual_match if settings.usual_match > 0 else float(self.is_calibrated)
         # A profile of eye crops has no face to match, and gives a constant openness if it cannot read their lids.
         self.reads_lids = not (self.openness == 1 and settings.usual_match == 1)
         self.in_view = self.fits = True
         self.frozen = self.blink = self.lid_moves = self.disagrees = False
+
+    def pupil_px(self, view_wh: Sequence[int]) -> tuple[float, float]:
+        return ((self.pupil_x + 1) * view_wh[0] - 1) / 2, ((self.pupil_y + 1) * view_wh[1] - 1) / 2
+
+    @property
+    def gives_axis(self) -> bool:
+        """The optical axis needs no calibration, and no agreement with the other eye."""
+        is_sound = self.in_view and self.fits and not (self.frozen or self.blink or self.lid_moves)
+        return is_sound and self.to_camera is not None and self.confidence > 0
 
     @property
     def reason(self) -> Reason | None:

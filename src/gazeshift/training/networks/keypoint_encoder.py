@@ -9,6 +9,9 @@ from gazeshift.training.networks.layers import cell_centres, conv_block, lift_sh
 
 PATCH_PX = 32  # The refinement stage covers one iris diameter.
 _USUAL_IRIS_DIAMETER = 0.55
+_DESCRIPTION_SIZE = 16 * 16 + 32 + 32 + 2 + 2
+MASK_FLOOR = 0.1  # Faint doubts all over the patch would outweigh a small pupil.
+COVARIANCE_GAIN = 20.0  # It brings a pupil's to about 1.
 SHARPNESS = 4.0  # A plain mean of the heat map would land between the pupil and a rival such as dark lashes.
 
 
@@ -20,6 +23,11 @@ class CoarseOutput:
     iris_diameter: Tensor  # (B, 1)
     others: Tensor | None  # (B, K - 1, 2): keypoints that redirection is free to place.
     context: Tensor  # (B, C): the features around the pupil.
+    lid_logits: Tensor  # (B, cells): which cell holds the middle of the gap between the lids.
+    lid_votes: Tensor  # (B, cells, 3): each cell's opinion of that place and of the openness.
+    lids: Tensor  # (B, 3): the votes' mean.
+    lid_context: Tensor  # (B, C)
+    features: Tensor  # (B, C, H, W)
 
 
 @dataclass
@@ -27,7 +35,10 @@ class RefinedOutput:
     pupil: Tensor  # (B, 2)
     pupil_diameter: Tensor  # (B, 1)
     log_spread: Tensor  # (B, 1): the expected error of `pupil`, in iris diameters.
-    state_logits: Tensor  # (B, 2): the pupil's visible share, and openness.
+    state_logits: Tensor  # (B, 2): the pupil's visible share, and whether the lids are apart at all.
+    lid_gap: Tensor  # (B, 1): the openness if they are.
+    covariance: Tensor  # (B, 3): xx, xy and yy of the pupil's points, where the patch's side is 2.
+    description: Tensor  # (B, D): all that the heads know of the eye.
     mask_logits: Tensor  # (B, cells): the whole pupil, hidden parts included.
     centre: Tensor  # (B, 2) of the patch,
     reach: Tensor  # and (B, 2) from there to its corner.
@@ -42,6 +53,7 @@ class KeypointEncoder(nn.Module):
     """
 
     cells: Tensor
+    lid_cells: Tensor
     patch_powers: Tensor
     patch_grid: Tensor
 
@@ -53,6 +65,7 @@ class KeypointEncoder(nn.Module):
         )
         self.mix = conv_block(32, 32, 1)
         self.pupil_maps = nn.Conv2d(32, 4, 1)
+        self.lid_maps = nn.Conv2d(32, 4, 1)
         self.other_maps = None
         if keypoints > 1:
             self.other_maps = nn.Sequential(conv_block(32, 16, 1), nn.Conv2d(16, keypoints - 1, 1))
@@ -64,10 +77,17 @@ class KeypointEncoder(nn.Module):
         self.patch_mask = nn.Conv2d(16, 1, 1)
         self.patch_whole = nn.Sequential(conv_block(48, 48, 3, 2), conv_block(48, 16, 1), nn.Flatten())
         self.head = nn.Sequential(nn.Linear(16 * 16 + 32, 96), nn.ReLU(inplace=True), nn.Linear(96, 6))
+        self.lid_head = nn.Sequential(nn.Linear(_DESCRIPTION_SIZE, 48), nn.ReLU(inplace=True), nn.Linear(48, 1))
+        # Only calibration asks how the eye lies, so these cost tracking nothing.
+        self.pose_maps = nn.Sequential(conv_block(32, 24, 3, 2), conv_block(24, 48, 3, 2))
+        self.pose_head = nn.Sequential(
+            nn.Linear(_DESCRIPTION_SIZE + 3 + 48, 128), nn.ReLU(inplace=True), nn.Linear(128, 5)
+        )
 
         cells = cell_centres(input_wh[0] // 8, input_wh[1] // 8)
         usual = torch.full((len(cells), 1), _USUAL_IRIS_DIAMETER).log()
         self.register_buffer("cells", torch.cat([cells, usual], dim=1), persistent=False)
+        self.register_buffer("lid_cells", torch.cat([cells, torch.full_like(usual, 0.8)], dim=1), persistent=False)
         x, y = cell_centres(PATCH_PX // 2, PATCH_PX // 2).T
         powers = torch.stack([torch.ones_like(x), x, y, x * x, y * y, x * y], dim=1) / len(x)
         self.register_buffer("patch_powers", powers, persistent=False)
@@ -78,18 +98,16 @@ class KeypointEncoder(nn.Module):
         features = self.mix(near + self.far(near)).float()
         # Positions need more digits than half precision has.
         with torch.autocast(images.device.type, enabled=False):
-            logits, offsets = self.pupil_maps(features).flatten(2).split([1, 3], dim=1)
-            votes = self.cells + 0.2 * offsets.transpose(1, 2)
-            weights = (SHARPNESS * logits.detach()).softmax(dim=-1)
-            pupil, log_iris_diameter = (weights @ votes).flatten(1).split([2, 1], dim=1)
+            logits, votes, mean_vote, context = _poll(self.pupil_maps, features, self.cells)
+            pupil, log_iris_diameter = mean_vote.split([2, 1], dim=1)
             others = None
             if self.other_maps is not None:
                 others = self.other_maps(features).flatten(2).softmax(dim=-1) @ self.cells[:, :2]
-            context = (weights @ features.flatten(2).transpose(1, 2)).flatten(1)
-            return CoarseOutput(logits.flatten(1), votes, pupil, log_iris_diameter.exp(), others, context)
+            lids = _poll(self.lid_maps, features, self.lid_cells)
+            return CoarseOutput(logits, votes, pupil, log_iris_diameter.exp(), others, context, *lids, features)
 
     def refinement_stage(
-        self, images: Tensor, scale: Tensor, centre: Tensor, side: Tensor, context: Tensor
+        self, images: Tensor, scale: Tensor, centre: Tensor, side: Tensor, coarse: CoarseOutput
     ) -> RefinedOutput:
         reach = 0.5 * side / scale
         grid = (centre[..., None] + reach[..., None] * self.patch_grid).transpose(1, 2)
@@ -99,15 +117,29 @@ class KeypointEncoder(nn.Module):
         far = self.patch_far(near)
         mixed, whole = self.patch_mix(near + self.patch_back(far)).float(), self.patch_whole(far).float()
         with torch.autocast(images.device.type, enabled=False):
-            offset, size, spread, state = self.head(torch.cat([whole, context], dim=1)).split([2, 1, 1, 2], dim=1)
+            around_pupil = torch.cat([whole, coarse.context], dim=1)
+            offset, size, spread, state = self.head(around_pupil).split([2, 1, 1, 2], dim=1)
+            from_lids = (centre - coarse.lids[:, :2].detach()) / reach
+            description = torch.cat([around_pupil, coarse.lid_context, from_lids, scale], dim=1)
+            lid_gap = coarse.lids[:, 2:] + 0.2 * self.lid_head(description)
             mask_logits = 4 * self.patch_mask(mixed).flatten(1) - 3
-            centroid, diameter = self._ellipse(mask_logits.sigmoid())
+            mask = ((mask_logits.sigmoid() - MASK_FLOOR) / (1 - 2 * MASK_FLOOR)).clamp(0, 1)
+            centroid, diameter, covariance = self._ellipse(mask)
             pupil = centre + reach * (centroid + 0.05 * offset)
             pupil_diameter = side * diameter * (0.05 * size).exp()
-            return RefinedOutput(pupil, pupil_diameter, spread - 3.5, state, mask_logits, centre, reach)
+            return RefinedOutput(
+                pupil, pupil_diameter, spread - 3.5, state, lid_gap, covariance, description, mask_logits, centre, reach
+            )
 
-    def _ellipse(self, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the centre of a (B, cells) mask, and its diameter as seen head on, where the patch's side is 1."""
+    def pose(self, coarse: CoarseOutput, refined: RefinedOutput) -> Tensor:
+        """Return (B, 5), as in `tracking.model.POSE`."""
+        overview = self.pose_maps(coarse.features).float().mean(dim=(2, 3))
+        with torch.autocast(overview.device.type, enabled=False):
+            shape = COVARIANCE_GAIN * refined.covariance.detach()
+            return self.pose_head(torch.cat([refined.description, shape, overview], dim=1))
+
+    def _ellipse(self, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return a (B, cells) mask's centre, its diameter as seen head on in sides of the patch, and its covariance."""
         area, sums = (mask @ self.patch_powers).split([1, 5], dim=1)
         area = area + 1e-4
         centroid, squares, product = (sums / area).split([2, 2, 1], dim=1)
@@ -116,14 +148,25 @@ class KeypointEncoder(nn.Module):
         roundness = ((xx * yy - xy * xy) / (half_sum * half_sum)).clamp(0.1, 1.0)
         # A slanted pupil loses area, and is further from the camera. The power is fitted to the simulator's optics.
         stretch = (1 + (1.0001 - roundness).sqrt()) / roundness.sqrt()  # The long axis over the short one.
-        return centroid, (area * (4 / torch.pi)).sqrt() * stretch**0.6
+        return centroid, (area * (4 / torch.pi)).sqrt() * stretch**0.6, torch.cat([xx, xy, yy], dim=1)
 
-    def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
-        """Turn (B, 1, H, W) grey levels into embeddings (B, 2K) and states (B, 5), as in `tracking.model.STATE`."""
+    def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Turn (B, 1, H, W) grey levels into embeddings (B, 2K), and the `STATE` and `POSE` of `tracking.model`."""
         coarse = self.coarse_stage(images)
-        refined = self.refinement_stage(images, scale, coarse.pupil, coarse.iris_diameter, coarse.context)
-        state = [coarse.iris_diameter, refined.pupil_diameter, refined.state_logits.sigmoid(), refined.log_spread.exp()]
+        refined = self.refinement_stage(images, scale, coarse.pupil, coarse.iris_diameter, coarse)
+        visible, apart = refined.state_logits.sigmoid().split(1, dim=1)
+        openness, spread = apart * refined.lid_gap.relu(), refined.log_spread.exp()
+        state = [coarse.iris_diameter, refined.pupil_diameter, visible, openness, spread, refined.covariance]
         embedding = (
             refined.pupil if coarse.others is None else torch.cat([refined.pupil, coarse.others.flatten(1)], dim=1)
         )
-        return embedding, torch.cat(state, dim=1)
+        return embedding, torch.cat(state, dim=1), self.pose(coarse, refined)
+
+
+def _poll(maps: nn.Conv2d, features: Tensor, cells: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Let each cell vote. Return the cells' logits and votes, and the mean vote and features of the likeliest."""
+    logits, offsets = maps(features).flatten(2).split([1, 3], dim=1)
+    votes = cells + 0.2 * offsets.transpose(1, 2)
+    weights = (SHARPNESS * logits.detach()).softmax(dim=-1)
+    context = weights @ features.flatten(2).transpose(1, 2)
+    return logits.flatten(1), votes, (weights @ votes).flatten(1), context.flatten(1)

@@ -8,8 +8,15 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from gazeshift.core.graph_builder import Array, Graph, affine, halved, sampled
-from gazeshift.training.networks.keypoint_encoder import PATCH_PX, SHARPNESS, KeypointEncoder
+from gazeshift.core.graph_builder import Array, Graph, affine, halved, ramp, sampled
+from gazeshift.tracking.model import POSE, STATE
+from gazeshift.training.networks.keypoint_encoder import (
+    COVARIANCE_GAIN,
+    MASK_FLOOR,
+    PATCH_PX,
+    SHARPNESS,
+    KeypointEncoder,
+)
 
 
 def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_state: bool) -> bytes:
@@ -18,15 +25,21 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
     image, scale = graph.input("image", np.float32, 1, *input_wh[::-1]), graph.input("scale", np.float32, 2)
     near = _layers(encoder.near, _lift_shadows(halved(image)))
     features = _layers(encoder.mix, near + _layers(encoder.far, near))
-    coarse, context = _coarse_stage(encoder, features)
+    by_cell = _channels_last(features).reshape(-1, len(encoder.cells), encoder.pupil_maps.in_channels)
+    coarse, context = _poll(encoder.pupil_maps, by_cell, _array(encoder.cells))
+    lids, lid_context = _poll(encoder.lid_maps, by_cell, _array(encoder.lid_cells))
 
-    reach = affine(np.exp(coarse), lambda x, y, iris_diameter: [0.5 * iris_diameter]) / scale
+    iris_radius = affine(np.exp(coarse), lambda x, y, iris_diameter: [0.5 * iris_diameter])
+    reach = iris_radius / scale
     centre = coarse[..., :2]
     near = _layers(encoder.patch_near, _lift_shadows(_patch(encoder, image, centre, reach, input_wh)))
     far = _layers(encoder.patch_far, near)
-    head = _layers(encoder.head, np.concatenate([_layers(encoder.patch_whole, far), context], axis=1))
+    around_pupil = np.concatenate([_layers(encoder.patch_whole, far), context], axis=1)
+    head = _layers(encoder.head, around_pupil)
+    scales = iris_radius / reach  # A profile gives one scale for all frames.
+    description = np.concatenate([around_pupil, lid_context, (centre - lids[..., :2]) / reach, scales], axis=1)
     mixed = _layers(encoder.patch_mix, near + _layers(encoder.patch_back, far))
-    moments, log_area, log_stretch = _ellipse(encoder, mixed)
+    moments, covariance, log_area, log_stretch = _ellipse(encoder, mixed)
 
     embedding = centre + reach * (head @ (0.05 * np.eye(6, 2)) + moments[..., :2])
     keypoints = 1
@@ -36,32 +49,35 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
         embedding = np.concatenate([embedding, (maps @ cells).reshape(-1, 2 * others)], axis=1)
         keypoints += others
     graph.output("embedding", embedding, 2 * keypoints)
+    if not with_state:
+        return graph.model().SerializeToString()
 
     logs = affine(
         np.concatenate([coarse, head, log_area, log_stretch], axis=1),
-        lambda x, y, iris, dx, dy, size, spread, visible, openness, area, stretch: [
+        lambda x, y, iris, dx, dy, size, spread, visible, apart, area, stretch: [
             iris,
             iris + 0.5 * (area + np.log(4 / np.pi)) + 0.6 * stretch + 0.05 * size,
             visible,
-            openness,
+            apart,
             spread - 3.5,
         ],
     )
-    is_share = graph.constant([0, 0, 1, 1, 0], np.bool_)
-    if with_state:
-        graph.output("state", graph.op("Where", is_share, graph.op("Sigmoid", logs), np.exp(logs)), 5)
+    values = graph.op("Where", graph.constant([0, 0, 1, 1, 0], np.bool_), graph.op("Sigmoid", logs), np.exp(logs))
+    factors = affine(
+        np.concatenate([lids, _layers(encoder.lid_head, description)], axis=1),
+        lambda x, y, vote, change: [*[np.ones_like(x)] * 3, vote + 0.2 * change, np.ones_like(x)],
+    )
+    graph.output("state", np.concatenate([values * graph.op("Relu", factors), covariance], axis=1), len(STATE))
+    overview = _layers(encoder.pose_maps, features).mean(axis=(2, 3))
+    pose = _layers(encoder.pose_head, np.concatenate([description, COVARIANCE_GAIN * covariance, overview], axis=1))
+    graph.output("pose", pose, len(POSE))
     return graph.model().SerializeToString()
 
 
-def _coarse_stage(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array]:
-    """Return the pupil's x and y with the iris's log diameter, and the context.
-
-    A cell's vote is linear in its features, so the mean vote follows from the mean features.
-    """
-    graph, cells = features.graph, _array(encoder.cells)
-    weight, bias = _parameters(encoder.pupil_maps)
+def _poll(maps: nn.Conv2d, by_cell: Array, cells: np.ndarray) -> tuple[Array, Array]:
+    """Return the mean vote and features of the likeliest cells. A vote is linear in a cell's features."""
+    graph, (weight, bias) = by_cell.graph, _parameters(maps)
     weight = weight[..., 0, 0]
-    by_cell = _channels_last(features).reshape(-1, len(cells), weight.shape[1])
     shares = graph.op("Softmax", (by_cell @ (SHARPNESS * weight[:1].T)).reshape(-1, 1, len(cells)))
     context = graph.op("Flatten", shares @ by_cell)
     return graph.op("Flatten", shares) @ (cells + 0.2 * bias[1:]) + context @ (0.2 * weight[1:].T), context
@@ -74,12 +90,12 @@ def _patch(encoder: KeypointEncoder, image: Array, centre: Array, reach: Array, 
     return patch.reshape(-1, 1, PATCH_PX, PATCH_PX)
 
 
-def _ellipse(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array, Array]:
-    """Return the pupil mask's moments, of which x and y come first, and the logs of its area and its axes' ratio."""
+def _ellipse(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array, Array, Array]:
+    """Return the pupil mask's moments (x and y first), its covariance, and the logs of its area and axes' ratio."""
     graph, (weight, bias) = features.graph, _parameters(encoder.patch_mask)
     one, x, y, xx, yy, xy = _array(encoder.patch_powers).T
     logits = _channels_last(features).reshape(-1, weight.size) @ (4 * weight.reshape(-1, 1)) + (4 * bias - 3)
-    mask = graph.op("Sigmoid", logits.reshape(-1, len(one)))
+    mask = ramp(graph.op("Sigmoid", logits.reshape(-1, len(one))), MASK_FLOOR, 1 - MASK_FLOOR)
     area = mask @ one[:, None] + [1e-4]
     moments = mask @ np.c_[x, y, x + y, xx, yy, xx + 2 * xy + yy] / area
 
@@ -88,7 +104,8 @@ def _ellipse(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array, A
     squares = np.square(affine(variances, lambda x, y, both: [x + y + 2e-3, x + y, x - y, both - x - y]))
     flatness = affine(squares, lambda padded, total, gap, skew: [1.0001 * padded - total + gap + skew])
     gap_share = np.sqrt((flatness / squares[..., :1]).clip(1e-4, 0.9))  # The root of one less the roundness.
-    return moments, graph.op("Log", area), graph.op("Atanh", gap_share)
+    covariance = variances @ np.array([[1, -0.5, 0], [0, -0.5, 1], [0, 0.5, 0]])
+    return moments, covariance, graph.op("Log", area), graph.op("Atanh", gap_share)
 
 
 def _channels_last(maps: Array) -> Array:

@@ -12,6 +12,7 @@ from gazeshift.training.engine.shared_memory import shared_zeros
 from gazeshift.training.networks.keypoint_encoder import KeypointEncoder
 from gazeshift.training.networks.pupil_loss import (
     anchor_loss,
+    pose_loss,
     pupil_loss,
     teacher_forced_stages,
     transformed_labels,
@@ -51,13 +52,15 @@ class SimulatedObjective(Objective):
 
     def pupil_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return each view's loss, and its keypoints with the transform undone."""
-        (views, scale), labels = encoder_inputs(batch), transformed_labels(batch["labels"], batch["transforms"])
+        views, scale = encoder_inputs(batch)
+        labels = transformed_labels(batch["labels"], batch["transforms"], scale)
         coarse, refined = teacher_forced_stages(self.encoder, views, scale, labels)
         # Redirection would trade the pupil's precision for a better picture, so it only reads that keypoint.
         points = refined.pupil.detach()[:, None]
         if coarse.others is not None:
             points = torch.cat([points, coarse.others], dim=1)
         losses = pupil_loss(self.encoder, coarse, refined, scale, labels)
+        losses = losses + pose_loss(self.encoder.pose(coarse, refined), labels)
         return losses, transformed_points(points, batch["inverse_transforms"])
 
     def sample_batch(self, rng: np.random.Generator) -> ArrayBatch:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gazeshift.geometry import from_pixels
 from gazeshift.simulator.stills import LABELS
-from gazeshift.tracking.model import Model, state_column
+from gazeshift.tracking.model import STATE, Model, state_column
 from gazeshift.training.dataset_frames import Frames
 
 # Takes rows of the frame cache. Returns their `LABELS` and, in one more column, a sample weight from 0 to 1.
@@ -18,6 +18,7 @@ _SAMPLE_FRAMES = 200
 _UNSURE_SPREAD = 0.035  # In iris diameters, for the best quarter of a clip's frames.
 _VISIBLE = LABELS.index("pupil_visible")
 _SHUT_BELOW = 0.2
+_UNKNOWN = len(LABELS) - LABELS.index("xx")  # The labels that only the simulator knows.
 
 
 def clip_sampler(frames: Frames) -> Callable[[int], np.ndarray]:
@@ -57,13 +58,13 @@ def _consensus(model: Model, rows: np.ndarray) -> np.ndarray:
     predictions = []
     for row in rows:  # One at a time, since a batch's size changes the last digits and a resumed run must not differ.
         embeddings, states = model.encode(np.array([row["image"][::y, ::x] for x, y in _FLIPS]), row["aspect"])
-        predictions.append(np.c_[embeddings[:, :2] * _FLIPS, states])
+        predictions.append(np.c_[embeddings[:, :2] * _FLIPS, states[:, : STATE.index("spread") + 1]])
     stacked = np.stack(predictions, axis=1)
     weights = stacked[..., -1:] ** -3.0  # By the spread that the model itself expects.
     consensus = (stacked * weights).sum(axis=0) / weights.sum(axis=0)
     disagreement = np.median(np.linalg.norm(stacked[..., :2] - consensus[:, :2], axis=-1), axis=0) / consensus[:, 2]
     sample_weights = np.where(consensus[:, _VISIBLE] < _SHUT_BELOW, 1, 1 / (1 + (disagreement / 0.06) ** 2))
-    return np.c_[consensus[:, :-1], np.zeros((len(rows), 3)), sample_weights]
+    return np.c_[consensus[:, :-1], np.zeros((len(rows), _UNKNOWN)), sample_weights]
 
 
 def dark_pupil_labeller(frames: Frames) -> PseudoLabeller:
@@ -99,4 +100,4 @@ def _darkest_spot(image: np.ndarray, usual: np.ndarray) -> np.ndarray:
     pupil_diameter = 2 * max(box_width, box_height) / np.sqrt(width * height)
     pupil = from_pixels(centres_px[regions[y, x]], (width, height))
     iris_diameter = np.clip(2.5 * pupil_diameter, 0.4, 1.2)
-    return np.r_[pupil, iris_diameter, pupil_diameter, 1, 1, 0, 0, 0, is_blob and strength > 0.1]
+    return np.r_[pupil, iris_diameter, pupil_diameter, 1, 1, np.zeros(_UNKNOWN), is_blob and strength > 0.1]

@@ -44,7 +44,7 @@ class PeopleSettings:
 
     @classmethod
     def load(cls, folder: Path) -> "PeopleSettings":
-        def parse(fields: dict[str, Any]) -> "PeopleSettings":
+        def parse(fields: dict[str, Any], version: int) -> "PeopleSettings":
             fields.update(input_px=int(fields["input_px"]), crop_scale=float(fields["crop_scale"]))
             return cls(**fields)
 

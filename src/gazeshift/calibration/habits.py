@@ -1,0 +1,36 @@
+"""What calibration learns beside gaze: where this wearer's lids rest, and what slip does to gaze."""
+
+import numpy as np
+
+from gazeshift.tracking.mapping import GazeMapping
+from gazeshift.tracking.model import state_column
+from gazeshift.tracking.slip import undo_slip
+
+_GAP_PER_PITCH_DEG = 0.008  # Of the gap: the upper lid follows the eye more than the lower does.
+_PRIOR_DEG = 3.0  # Gaze must spread by more than this to outweigh that.
+_RESTING = 0.12  # A frame further than this share of the gap from the fit shows a blink, a squint or a wide eye.
+_LEAST_GAP = 0.3
+_ROUNDS = 4
+_SMALL_POSE = 1e-3
+
+
+def fit_usual_openness(states: np.ndarray, gaze_deg: np.ndarray) -> tuple[float, float, float]:
+    """Return the resting lids' openness at gaze (0, 0), and its change for each degree of yaw and of pitch."""
+    openness, terms = state_column(states, "openness")[:, 0], np.c_[np.ones(len(gaze_deg)), gaze_deg]
+    usual = max(float(np.median(openness)), _LEAST_GAP)
+    prior = usual * np.array([1, 0, _GAP_PER_PITCH_DEG])
+    stiffness, fitted = np.diag([1e-6, _PRIOR_DEG**2, _PRIOR_DEG**2]), prior
+    for _ in range(_ROUNDS):
+        weights = 1 / (1 + ((openness - terms @ fitted) / (_RESTING * usual)) ** 4)
+        weighted = terms.T * weights / weights.sum()
+        fitted = np.linalg.solve(weighted @ terms + stiffness, weighted @ openness + stiffness @ prior)
+    ahead, by_yaw, by_pitch = fitted.tolist()
+    return max(ahead, _LEAST_GAP), by_yaw, by_pitch
+
+
+def gaze_per_pose(mapping: GazeMapping, keypoints: np.ndarray) -> np.ndarray:
+    """Return the (6, 2) degrees that undoing each number of a pose adds to gaze, on average."""
+    keypoints = keypoints[:: len(keypoints) // 100 + 1].astype(float)
+    poses = _SMALL_POSE * np.eye(7, 6)
+    gaze_deg = [mapping.predict(undo_slip(keypoints, pose[None], keypoints.shape[1] // 2))[0] for pose in poses]
+    return np.median(gaze_deg[:6] - gaze_deg[6], axis=1) / _SMALL_POSE
