@@ -7,7 +7,8 @@ from fake_cameras import MjpegCamera, Person
 from live_driver import Command, Live, OscReceiver
 
 import gazeshift
-from gazeshift.realtime import calibration_session, candidate
+from gazeshift.realtime import calibration_session
+from gazeshift.realtime.subjects import eyes
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +21,7 @@ def home(tmp_path, monkeypatch, caplog):
 @pytest.fixture(autouse=True)
 def slow_cameras_during_a_fit(monkeypatch):
     """The cameras share this process, and on a loaded machine would make a fit take minutes."""
-    fit = candidate.calibrate_wearer
+    fit = eyes.calibrate_wearer
 
     def unhindered_fit(*arguments, **options):
         MjpegCamera.most_fps = 5
@@ -29,7 +30,7 @@ def slow_cameras_during_a_fit(monkeypatch):
         finally:
             MjpegCamera.most_fps = float("inf")
 
-    monkeypatch.setattr(candidate, "calibrate_wearer", unhindered_fit)
+    monkeypatch.setattr(eyes, "calibrate_wearer", unhindered_fit)
 
 
 @pytest.fixture

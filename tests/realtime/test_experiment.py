@@ -3,6 +3,7 @@ import errno
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -214,6 +215,20 @@ def test_a_table_that_cannot_be_written_is_an_error_and_the_videos_go_on(start, 
     with pytest.raises(OutputError, match=r"gaze\.csv ends early.*No space"):
         experiment.stop()
     assert tracked_again(tmp_path / "run")
+
+
+def test_a_table_that_falls_far_behind_is_made_from_the_videos_at_the_end(start, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(experiment_recording, "_MAX_WAITING_BYTES", 100_000)
+    may_go_on, frame_sets = threading.Event(), GrowingRecording.frame_sets
+    monkeypatch.setattr(GrowingRecording, "frame_sets", lambda *given: may_go_on.wait() and frame_sets(*given))
+    experiment = start()
+    experiment.record(tmp_path / "run")
+    try:
+        until(lambda: "cannot keep up" in caplog.text)
+    finally:
+        may_go_on.set()
+    experiment.stop()
+    assert rows(tmp_path / "run" / "gaze.csv") == tracked_again(tmp_path / "run")
 
 
 SCRIPT = """

@@ -6,11 +6,10 @@ import json
 import os
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from browser import SCREEN_PX, need
+from browser import SCREEN_PX, button, need, restart, switch_on
 from fake_cameras import MjpegCamera
 from live_driver import free_udp_port, show, until
 from playwright.sync_api import expect
@@ -120,23 +119,6 @@ def describe_screen(tab):
     tab.get_by_label("Diagonal").fill(str(DIAGONAL_IN))
     tab.get_by_label("Distance").fill(str(DISTANCE_CM))
     tab.get_by_label("Distance").press("Tab")
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def restart(live, running, **options):
-    """Stop, and start again on the same port, as the command does. An open tab finds it by itself."""
-    running.close()
-    return live(port=urlsplit(running.address).port, remember=True, **options)
-
-
-def switch_on(tab, name, address):
-    row = tab.locator(f"#outputs [data-name={name}]")
-    row.locator(".address").fill(address)
-    row.get_by_role("switch").check()
-    return row.locator(".state")
 
 
 def checked_error_deg(tab):

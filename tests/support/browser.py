@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from live_driver import PATIENCE_S
@@ -14,6 +15,23 @@ def need(thing, reason):
     if not thing:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
     return thing
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def restart(live, running, **options):
+    """Stop, and start again on the same port, as the command does. An open tab finds it by itself."""
+    running.close()
+    return live(port=urlsplit(running.address).port, remember=True, **options)
+
+
+def switch_on(tab, name, address):
+    row = tab.locator(f"#outputs [data-name={name}]")
+    row.locator(".address").fill(address)
+    row.get_by_role("switch").check()
+    return row.locator(".state")
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,15 @@ from functools import cache
 import numpy as np
 from real_faces import looking, moved, two_people
 
-from gazeshift import Screen
+from gazeshift import Screen, Webcam
 from gazeshift.faces.follower import FaceFollower
 
 SCREEN = Screen((1920, 1080), (53, 30))
 NINE_PX = [(x, y) for y in (100, 540, 980) for x in (100, 960, 1820)]
 OTHERS_PX = [(500, 300), (1400, 320), (560, 800), (1350, 760)]
+WIDE_WEBCAM = Webcam(fov_deg=97)  # That of `among_others`, which keeps the focal length.
 _EYE_WIDTHS_PER_RADIAN = 0.4
+_MARGIN_PX = 330
 
 
 @cache
@@ -35,6 +37,15 @@ def picture(sample_data, point_px, *, head_right_px=0, camera_cm=(26.5, -1)):
 
 def pictures(sample_data, points_px, **options):
     return np.array([picture(sample_data, point_px, **options) for point_px in points_px])
+
+
+def among_others(sample_data, image, *, has_stranger=False):
+    """Widen a picture on both sides. A stranger sits on its left, nearer to the camera."""
+    wide = np.pad(image, ((0, 0), (_MARGIN_PX, _MARGIN_PX), (0, 0)), constant_values=90)
+    if has_stranger:
+        woman = moved(two_people(sample_data)[20, :, :480], right_px=50, scale=1.4)
+        wide[:, :_MARGIN_PX] = woman[:, :_MARGIN_PX, ::-1]
+    return wide
 
 
 def table(points_px, first_frame=0):

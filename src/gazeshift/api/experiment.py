@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from math import isfinite
 from os import PathLike
@@ -16,23 +17,23 @@ from typing import Self, cast
 
 import numpy as np
 
-from gazeshift.core.screen import Screen
-from gazeshift.errors import ModelError, RecordingError, SettingsError
+from gazeshift.core.screen import DESK_DISTANCE_CM, Screen
+from gazeshift.errors import RecordingError, SettingsError
 from gazeshift.realtime import startup
 from gazeshift.realtime.background import Background
 from gazeshift.realtime.experiment_recording import ExperimentRecording
 from gazeshift.realtime.health import why_not_ready
 from gazeshift.realtime.home import Home
 from gazeshift.realtime.runner import Runner
-from gazeshift.realtime.session import LiveSession
+from gazeshift.realtime.session import CameraOptions, LiveSession
 from gazeshift.realtime.target_sequence import Place, check_sequence
 from gazeshift.realtime.web.access import Access
 from gazeshift.realtime.web.server import Server
 from gazeshift.realtime.window_targets import Show, chosen_sequence, reach_deg, show_targets
 from gazeshift.samples import Sample
-from gazeshift.sources.cameras.naming import open_links
 from gazeshift.sources.framing import Framing
 from gazeshift.tracking.sampling import on_screen
+from gazeshift.tracking.webcam.settings import Webcam
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +54,10 @@ class Experiment:
 
     Args:
         left: A USB camera's index or name, an http address, a serial port or a video file.
-        right: The same. With neither, the cameras that the page last used.
+        right: The same. With no camera at all, those that the page last used.
         profile: The participant's profile, which `calibrate` creates or replaces.
+        face: A webcam that shows a face, in place of eye cameras. It needs `screen`, but not its distance.
+        webcam: That webcam's place and field of view, for the next calibration.
         screen: The screen of the experiment. With it, targets are in its pixels, and samples have `x_px` and `y_px`.
         model: A folder from `train`, for the next calibration.
         framing: Crop, rotation and mirroring, for the next calibration.
@@ -71,7 +74,7 @@ class Experiment:
 
     Raises:
         SettingsError: An argument is invalid.
-        ModelError: `profile` or `model` is damaged, or `profile` is for a face.
+        ModelError: `profile` or `model` is damaged, or the networks for a face cannot be downloaded.
         RecordingError: A camera gives no frames.
         OutputError: `profile` cannot be written.
     """
@@ -82,6 +85,8 @@ class Experiment:
         right: FilePath | int | None = None,
         *,
         profile: FilePath,
+        face: FilePath | int | None = None,
+        webcam: Webcam | None = None,
         screen: Screen | None = None,
         model: FilePath | None = None,
         framing: Framing | None = None,
@@ -92,18 +97,18 @@ class Experiment:
         page: bool = False,
         home: FilePath | None = None,
     ) -> None:
+        if screen is not None and face is not None:
+            screen = replace(screen, distance_cm=screen.distance_cm or DESK_DISTANCE_CM)
         if screen is not None:
             screen.known_distance_cm()  # Refuse it now, not at the first valid frame.
-        links = partial(open_links, usb_mode=usb_mode, loop=loop)
-        session = LiveSession(Home(home), Path(profile).absolute(), links, "fast")
+        options = CameraOptions(usb_mode, loop, webcam or Webcam(), screen)
+        session = LiveSession(Home(home), Path(profile).absolute(), options, "fast")
         # As on the page, a profile can be created here.
         startup.check_profile(session, is_named=True, page=True)
-        if session.profiles.profile and session.profiles.profile.settings.face:
-            raise ModelError(f"{profile} is for a face at a webcam. An experiment needs eye cameras.")
-        startup.choose_pending(session, None if model is None else Path(model).absolute(), framing, page=True)
         swap |= framing is not None and framing.swap
         side_by_side |= startup.implies_side_by_side(left, right, framing, session.profiles.profile)
-        rig = startup.choose_rig(session, left, right, side_by_side=side_by_side, swap=swap, page=page)
+        rig = startup.choose_rig(session, left, right, face, side_by_side=side_by_side, swap=swap, page=page)
+        startup.choose_pending(session, rig, None if model is None else Path(model).absolute(), framing, page=True)
 
         self.origin_s = session.loop.origin_s
         self._session, self._screen = session, screen
@@ -175,7 +180,7 @@ class Experiment:
             GazeShiftError: A recording is running, a camera stalled, or the eyes did not follow the targets.
         """
         session, profiles = self._session, self._session.profiles
-        sequence = chosen_sequence(targets, self._screen)
+        sequence = chosen_sequence(targets, self._screen, session.loop.rig.subject.most_reach_deg)
         self._wait_for_tracking()
         session.home.create()
         show_targets(session, self._background, sequence, self._screen, show, is_check=False)
@@ -199,7 +204,8 @@ class Experiment:
             GazeShiftError: A recording is running, or there is no calibration or no gaze.
         """
         self._wait_for_tracking()
-        sequence = check_sequence(reach_deg(self._screen), np.random.default_rng())
+        most_deg = self._session.loop.rig.subject.most_reach_deg
+        sequence = check_sequence(reach_deg(self._screen), np.random.default_rng(), most_deg)
         show_targets(self._session, self._background, sequence, self._screen, show, is_check=True)
         return cast(dict[str, float], self._session.profiles.check)["mean_deg"]
 

@@ -1,11 +1,10 @@
-"""Track eye cameras as they run, and send gaze to other programs."""
+"""Track eye cameras or a webcam as they run, and send gaze to other programs."""
 
 import asyncio
 import time
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Event, Thread
@@ -16,12 +15,13 @@ from gazeshift.realtime import startup
 from gazeshift.realtime.health import log_counts
 from gazeshift.realtime.home import Home
 from gazeshift.realtime.runner import Runner
-from gazeshift.realtime.session import LiveSession
+from gazeshift.realtime.session import CameraOptions, LiveSession
 from gazeshift.realtime.web.access import Access
 from gazeshift.realtime.web.server import Server
 from gazeshift.samples import Sample
-from gazeshift.sources.cameras.naming import FoundCamera, find_cameras, open_links
+from gazeshift.sources.cameras.naming import FoundCamera, find_cameras
 from gazeshift.sources.framing import Framing
+from gazeshift.tracking.webcam.settings import Webcam
 
 FilePath = str | PathLike[str]
 
@@ -39,6 +39,8 @@ def live(
     left: FilePath | int | None = None,
     right: FilePath | int | None = None,
     *,
+    face: FilePath | int | None = None,
+    webcam: Webcam | None = None,
     profile: FilePath | None = None,
     model: FilePath | None = None,
     framing: Framing | None = None,
@@ -71,7 +73,9 @@ def live(
 
     Args:
         left: A USB camera's index or name, an http address, a serial port or a video file.
-        right: The same. With neither, the cameras that the page last used.
+        right: The same. With no camera at all, those that the page last used.
+        face: The same, for a webcam that shows a face, in place of eye cameras.
+        webcam: That webcam's place and field of view, for the next calibration.
         profile: The profile to track with, which calibrating and recentring replace. By default, the page's last.
         model: A folder from `train`, for the next calibration.
         framing: Crop, rotation and mirroring, for the next calibration.
@@ -86,7 +90,7 @@ def live(
         smoothing_hz: The OSC filter's cutoff at rest, 1 by default. 0 turns it off.
         lsl: Offer a Lab Streaming Layer stream.
         lsl_name: That stream's name.
-        record: A new folder in which to record the eyes from the start.
+        record: A new folder in which to record the cameras from the start.
         page: Serve the page for previews, calibration and outputs.
         browser: Open the page in the user's browser.
         websocket: Serve JSON samples even without the page.
@@ -103,7 +107,8 @@ def live(
 
     Raises:
         SettingsError: An argument is invalid, or `port` is busy.
-        ModelError: `profile` or `model` is damaged or, without the page, the profile is not for these cameras.
+        ModelError: `profile` or `model` is damaged or, without the page, the profile is not for these cameras or
+            the networks for a face cannot be downloaded.
         RecordingError: A video file cannot be read.
         OutputError: `record` or `home` cannot be written.
     """
@@ -112,14 +117,14 @@ def live(
     session = LiveSession(
         Home(home),
         None if profile is None else Path(profile).absolute(),
-        partial(open_links, usb_mode=usb_mode, loop=loop),
+        CameraOptions(usb_mode, loop, webcam or Webcam()),
         startup.checked_recipe(recipe),
     )
     startup.check_profile(session, is_named=profile is not None, page=page)
-    startup.choose_pending(session, None if model is None else Path(model).absolute(), framing, page=page)
     swap |= framing is not None and framing.swap
     side_by_side |= startup.implies_side_by_side(left, right, framing, session.profiles.profile if profile else None)
-    rig = startup.choose_rig(session, left, right, side_by_side=side_by_side, swap=swap, page=page)
+    rig = startup.choose_rig(session, left, right, face, side_by_side=side_by_side, swap=swap, page=page)
+    startup.choose_pending(session, rig, None if model is None else Path(model).absolute(), framing, page=page)
     runner = Runner(session, osc_listen, wants_default_port=bool(osc))
     access = Access(host, session.home.key() if page else None, allow_origins)
     destinations = [split_destination(text) for text in ([osc] if isinstance(osc, str) else osc)]

@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Option
 
 import gazeshift
+from gazeshift.cli.face_options import CameraCm, FovDeg, face_from
 from gazeshift.cli.options import Crop, Mirror, MirrorEye, Rotate, SideBySide, Swap, framing_from, model_framing
 
 _CAMERA_HELP = "A USB camera's index or name, an http address, a serial port such as COM4, or a video file."
@@ -17,7 +18,10 @@ _CAMERA_HELP = "A USB camera's index or name, an http address, a serial port suc
 
 def live(
     left: Annotated[str | None, Option(metavar="CAMERA", help=_CAMERA_HELP)] = None,
-    right: Annotated[str | None, Option(metavar="CAMERA", help="With neither, the last cameras are used.")] = None,
+    right: Annotated[str | None, Option(metavar="CAMERA", help="With no camera, the last ones are used.")] = None,
+    face: Annotated[str | None, Option(metavar="CAMERA", help="A webcam that shows your face, such as 0.")] = None,
+    camera_cm: CameraCm = None,
+    fov_deg: FovDeg = None,
     profile: Annotated[Path | None, Option(help="The profile to use and to save to. By default, the last.")] = None,
     osc: Annotated[
         list[str] | None, Option(metavar="KIND[@HOST:PORT]", help="Send to vrchat, etvr or babble. May be repeated.")
@@ -33,7 +37,7 @@ def live(
     ] = None,
     lsl: Annotated[bool, Option("--lsl", help="Offer a Lab Streaming Layer stream.")] = False,
     lsl_name: Annotated[str, Option(help="That stream's name.")] = "GazeShift",
-    record: Annotated[Path | None, Option(metavar="FOLDER", help="Record the eyes from the start.")] = None,
+    record: Annotated[Path | None, Option(metavar="FOLDER", help="Record the cameras from the start.")] = None,
     page: Annotated[bool, Option(help="Serve the page for previews and calibration.")] = True,
     browser: Annotated[bool, Option(help="Open the page in a browser, when run in a terminal.")] = True,
     websocket: Annotated[bool, Option("--websocket", help="Serve JSON samples even with --no-page.")] = False,
@@ -53,10 +57,12 @@ def live(
     side_by_side: SideBySide = False,
     swap: Swap = False,
 ) -> None:
-    """Track eye cameras, calibrate in a browser, and send gaze to other programs."""
+    """Track eye cameras or a webcam, calibrate in a browser, and send gaze to other programs."""
     framing = None
     if crop or rotate or mirror or mirror_eye:
         framing = framing_from(model_framing(model), crop, rotate, mirror, mirror_eye, False, False)
+
+    webcam = face_from(face is not None, camera_cm, fov_deg)
 
     def announce(address: str | None) -> None:
         if address is not None:
@@ -68,6 +74,8 @@ def live(
         gazeshift.live(
             left,
             right,
+            face=face,
+            webcam=None if isinstance(webcam, bool) else webcam,
             profile=profile,
             model=model,
             framing=framing,

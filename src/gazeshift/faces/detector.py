@@ -11,6 +11,7 @@ from gazeshift.faces.mesh import FACE_MARGIN
 from gazeshift.faces.region import Region, as_rgb, roll_between
 
 _MIN_SCORE = 0.7
+_WEBCAM_SIDE_PX = 320  # Enough for any face whose eyes can be read, at a quarter of the cost of 640.
 _MIN_SIDE_PX = 32  # The network's coarsest stride.
 
 
@@ -41,7 +42,7 @@ class FaceDetector:
         finally:
             cv2.utils.logging.setLogLevel(level)
 
-    def detect(self, image: np.ndarray, side_px: int) -> list[Detection]:
+    def detect(self, image: np.ndarray, side_px: int = _WEBCAM_SIDE_PX) -> list[Detection]:
         """Return the faces, the largest first. The network sees the picture with a longer side of `side_px`."""
         small, to_picture = _resized(image, side_px)
         self._network.setInputSize(small.shape[1::-1])

@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 _TICK_S = Fraction(1, 1000)  # Matroska's.
 _FLUSH_S = 0.25
-_MAX_WAITING = 1000  # Frames. A disk that falls further behind loses some, and tracking never waits for it.
+# A disk that falls further behind loses frames, and tracking never waits for it.
+_MAX_WAITING, _MAX_WAITING_BYTES = 1000, 512 * 1024**2
 _JPEG_QUALITY = 95
 _SILENT_S = 3.0
 
@@ -36,6 +37,12 @@ class Span(NamedTuple):
     end_s: float
     yaw_deg: float
     pitch_deg: float
+    point_px: tuple[float, float] | None = None  # With it, the table has pixels in place of angles.
+
+    def place(self) -> dict[str, float]:
+        if self.point_px is None:
+            return {"yaw_deg": self.yaw_deg, "pitch_deg": self.pitch_deg}
+        return {"x_px": round(self.point_px[0], 1), "y_px": round(self.point_px[1], 1)}
 
 
 class StoredFrame(NamedTuple):
@@ -80,7 +87,7 @@ class _Video:
 
 
 class Recorder:
-    """Writes left.mkv, right.mkv and tables of targets, on a thread of its own."""
+    """Writes left.mkv and right.mkv, or face.mkv, and tables of targets, on a thread of its own."""
 
     def __init__(
         self,
@@ -105,7 +112,7 @@ class Recorder:
 
     def add_frame(self, side: str, time_s: float, image: np.ndarray, jpeg: bytes | None) -> None:
         """A camera's own `jpeg` is stored as it is."""
-        if self._queue.qsize() >= _MAX_WAITING:
+        if self._queue.qsize() >= min(_MAX_WAITING, _MAX_WAITING_BYTES / image.nbytes):
             self._dropped += 1
         elif self.failure is None:
             self._queue.put(_Picture(side, time_s, image, jpeg))
@@ -143,7 +150,7 @@ class Recorder:
                 self.folder / f"{side}.mkv", image.shape, started_unix_s, self._periods_s.get(side)
             )
             files.callback(self._videos[side].close)
-        jpeg = jpeg or cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+        jpeg = jpeg or encode_jpeg(image, _JPEG_QUALITY)
         self._videos[side].write(jpeg, time_s - self.origin_s)
         self.seconds = max(self.seconds, time_s - self.origin_s)
         if self._on_stored is not None:
@@ -160,8 +167,14 @@ class Recorder:
             start_s, end_s = (round(max(time_s - self.origin_s, 0), 4) for time_s in (span.start_s, span.end_s))
             if end_s > start_s:
                 with appending(self.folder / table) as file:
-                    row = span._replace(start_s=start_s, end_s=end_s)
-                    write_cells(file, [row] if file.tell() else [Span._fields, row])
+                    row = {"start_s": start_s, "end_s": end_s} | span.place()
+                    write_cells(file, [row.values()] if file.tell() else [row.keys(), row.values()])
+
+
+def encode_jpeg(image: np.ndarray, quality: int) -> bytes:
+    """`image` is grey or RGB."""
+    ordered = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(".jpg", ordered, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 @contextmanager

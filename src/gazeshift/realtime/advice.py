@@ -6,14 +6,29 @@ from math import sqrt
 import numpy as np
 
 from gazeshift.samples import EyeSample, Reason, Sample
+from gazeshift.tracking.webcam.reading import Sighting
 
 _DARK_BELOW = 40  # The intensity that a hundredth of the picture passes.
 _WASHED_OUT_ABOVE = 245  # Its median.
 _SMALL_PUPIL_SHARE = 0.05  # Of the view's side. An eye that fills the view has twice that, even in bright light.
+_DARK_FACE_BELOW, _WASHED_OUT_FACE_ABOVE = 50, 250  # The median of the eyes' surroundings, in their brightest colour.
+_SMALL_EYE_PX = 16
+_NEAREST_CM = 30
+_EDGE_SHARE = 0.2  # Of the picture's side. A head that moves from there soon leaves it.
 
 _FOR_PICTURE: dict[Reason, str] = {
-    "no_eye": "No eye is in view. Aim the camera at the eye or, if the eye is small in the picture, crop around it.",
+    "no_eye": (
+        "No eye is in view. Aim the camera at the eye or, if the eye is small in the picture, crop around it. "
+        "If it shows your whole face, choose it as a webcam."
+    ),
     "frozen": "The picture does not change. Unplug this camera and plug it in again.",
+}
+_FOR_FACE: dict[Reason, str] = {
+    "no_face": (
+        "No face is followed. Sit in front of the camera, with your whole face upright in the picture. "
+        "If you are in view, press Follow the nearest face."
+    ),
+    "no_eye": "The eyes cannot be read. Face the camera, and come closer.",
 }
 _FOR_PROFILE: dict[Reason, str] = {
     "misfit": (
@@ -36,6 +51,27 @@ def picture_advice(view: np.ndarray, recent: Sequence[EyeSample]) -> str | None:
     if advice is None and diameters_px and np.median(diameters_px) < _SMALL_PUPIL_SHARE * sqrt(view.size):
         return "The eye is too small. Crop around it, or move the camera closer."
     return advice
+
+
+def face_advice(sighting: Sighting, recent: Sequence[Sample]) -> str | None:
+    image, face = sighting.image, sighting.face
+    assert image is not None
+    if face is None and np.percentile(image[::8, ::8], 99) < _DARK_BELOW:
+        return "The picture is too dark. Uncover the camera, or switch on a light."
+    advice = _for_usual_reason(recent, _FOR_FACE)
+    if advice or face is None:
+        return advice
+    landmarks = face.landmarks
+    intensity = np.median(landmarks.eye_crops(image, (12, 12), eye_widths=2).max(axis=-1))
+    from_middle = np.abs(landmarks.eyes_px[:, :2].mean(axis=0) / face.size_wh - 0.5).max()
+    faults = [
+        (intensity < _DARK_FACE_BELOW, "Your face is too dark. Light it from the front, with no window behind you."),
+        (intensity > _WASHED_OUT_FACE_ABOVE, "Your face is washed out. Dim the light, or turn away from it."),
+        (landmarks.eye_width_px < _SMALL_EYE_PX, "Your eyes are small in the picture. Come closer."),
+        (face.eye_position_mm[2] / 10 < _NEAREST_CM, "You are very close. Sit back as you do when you work."),
+        (from_middle > 0.5 - _EDGE_SHARE, "Your eyes are near the picture's edge. Aim the camera at them."),
+    ]
+    return next((text for applies, text in faults if applies), None)
 
 
 def profile_advice(recent: Sequence[Sample]) -> str | None:

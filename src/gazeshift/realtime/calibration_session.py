@@ -84,6 +84,8 @@ class CalibrationSession:
     def _add(self, span: Span) -> None:
         if self._is_closed:
             raise CalibrationError("Cancelled.")
+        if self.sequence.is_in_pixels and self.sequence.screen is not None:
+            span = span._replace(point_px=self.sequence.screen.point_px(span.yaw_deg, span.pitch_deg))
         if len(self._spans) < _MAX_SPANS:
             self._spans.append(span)
             self._on_target(CHECK_FILE if self._pictures is None else TARGETS_FILE, span)

@@ -1,18 +1,16 @@
 """A calibration that has been fitted, and is not yet in use."""
 
-import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gazeshift.calibration.wearer import calibrate_wearer
 from gazeshift.core.screen import Screen
 from gazeshift.errors import CalibrationError
 from gazeshift.realtime.origin import Origin
 from gazeshift.realtime.recentre_clip import Clip, is_recentred, load_clip, recentred_on
+from gazeshift.realtime.subjects.choice import subject_of
+from gazeshift.realtime.subjects.subject import Subject
 from gazeshift.sources.framing import Framing
 from gazeshift.tracking.profile import Profile
-
-log = logging.getLogger(__name__)
 
 TARGETS_FILE = "targets.csv"
 # Two calibrations of one wearer differ by this much by chance, and the newer has the headset where it now sits.
@@ -38,34 +36,36 @@ class Candidate:
 
 
 def fit(
-    pictures: Path, framing: Framing, model: Path | None, origin: Origin, screen: Screen | None, old: Profile | None
+    subject: Subject,
+    pictures: Path,
+    framing: Framing,
+    model: Path | None,
+    origin: Origin,
+    screen: Screen | None,
+    old: Profile | None,
 ) -> Candidate:
     """Fit a profile on a calibration's pictures, and compare it with the `old` one. It takes some seconds."""
-    calibration = calibrate_wearer(
-        pictures, pictures / TARGETS_FILE, model=model, framing=framing, approximate=origin.approximate
-    )
-    for eye, report in calibration.eyes.items():
-        left_out = [*report.bad_targets, *report.unseen_targets]
-        if left_out:
-            log.info("The %s eye was hidden or elsewhere at %s. The fit does without.", eye, ", ".join(left_out))
-    origin = replace(origin, frames=pictures.name, model=model.name if model else None)
-    profile = origin.stamp(calibration.profile.with_screen(screen))
+    profile = subject.calibrate(pictures / TARGETS_FILE, framing, model, screen, approximate=origin.approximate)
+    profile = replace(origin, frames=pictures.name, model=model.name if model else None).stamp(profile)
     return Candidate(profile, pictures, drawbacks=drawbacks(profile, old))
 
 
 def refit(pictures: Path, framing: Framing, model: Path | None, old: Profile) -> Candidate:
     """Fit again on the pictures of the `old` profile, and repeat its recentre."""
-    candidate = fit(pictures, framing, model, Origin.of(old), old.screen, old)
-    if not is_recentred(old):
-        return candidate
-    clip = load_clip(pictures, old)
-    return candidate.without_recentre() if clip is None else candidate.recentred(clip)
+    candidate = fit(subject_of(old), pictures, framing, model, Origin.of(old), old.screen, old)
+    if (clip := load_clip(pictures, old)) is not None:
+        return candidate.recentred(clip)
+    return candidate.without_recentre() if is_recentred(old) else candidate
 
 
 def drawbacks(new: Profile, old: Profile | None) -> list[str]:
     """Say in which ways a new calibration is worse than the one in use."""
     if old is None or not old.settings.is_calibrated:
         return []
+    if new.settings.face and not old.settings.face:
+        return ["It is for a webcam, and the one in use is for eye cameras."]
+    if old.settings.face and not new.settings.face:
+        return ["It is for eye cameras, and the one in use is for a webcam."]
     found = []
     if Origin.of(new).approximate and not Origin.of(old).approximate:
         found.append("It is approximate, and the one in use is not.")

@@ -12,20 +12,21 @@ from queue import SimpleQueue
 from threading import Event, Thread
 
 from gazeshift.core.screen import Screen
-from gazeshift.errors import CalibrationError, ModelError, OutputError
+from gazeshift.errors import CalibrationError, GazeShiftError, ModelError, OutputError
 from gazeshift.outputs.recorder import StoredFrame, appending
 from gazeshift.realtime.growing_recording import GrowingRecording
 from gazeshift.realtime.recording import recording
 from gazeshift.realtime.session import LiveSession
-from gazeshift.tables.gaze_table import format_rows, gaze_columns
+from gazeshift.tables.gaze_table import csv_sink, format_rows, gaze_columns, in_blocks
 from gazeshift.tables.text_table import write_cells
-from gazeshift.tracking.eye_pipeline import EyePipeline
 from gazeshift.tracking.sampling import on_screen
+from gazeshift.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
 GAZE_FILE, MARKS_FILE, PROFILE_FILE = "gaze.csv", "marks.csv", "wearer.profile"
 _BLOCK_ROWS = 8
+_MAX_WAITING_BYTES = 128 * 1024**2  # Of JPEGs: over a minute of two eye cameras.
 _FIRST_FRAME_S = 10.0
 
 
@@ -40,15 +41,17 @@ class ExperimentRecording:
             raise CalibrationError(f"{session.profiles.path} is not calibrated yet. Calibrate before you record.")
         self.folder = folder
         profile, rig = profile.with_screen(screen), session.loop.rig
-        self._pipeline = EyePipeline(profile, profile.settings.framing)
+        self._profile, self._subject = profile, rig.subject
         periods_s = {source: camera.period_s for side, camera in rig.cameras.items() for source in rig.sources(side)}
-        self._videos = GrowingRecording(engine.sizes_wh, periods_s, self._pipeline.framing)
+        self._videos = GrowingRecording(engine.sizes_wh, periods_s, profile.settings.framing)
         self._stored: SimpleQueue[StoredFrame | None] = SimpleQueue()
         self._has_frame = Event()
         self._table_failure: str | None = None
+        self._is_behind = False
         table = Thread(target=self._write_table, name="gaze table", daemon=True)
         with ExitStack() as stack:
             stack.enter_context(session.busy("the recording"))
+            stack.callback(self._catch_up)
             table.start()
             stack.callback(table.join)
             stack.callback(self._stored.put, None)
@@ -81,20 +84,45 @@ class ExperimentRecording:
 
     def _on_stored(self, frame: StoredFrame) -> None:
         self._has_frame.set()
-        if self._table_failure is None:
+        if self._is_behind or self._table_failure:
+            return
+        self._is_behind = self._stored.qsize() * len(frame.jpeg) > _MAX_WAITING_BYTES
+        if self._is_behind:
+            log.warning("This computer cannot keep up with %s. It is made when the recording stops.", GAZE_FILE)
+        else:
             self._stored.put(frame)
 
     def _write_table(self) -> None:
-        path, pipeline, videos = self.folder / GAZE_FILE, self._pipeline, self._videos
-        screen = pipeline.profile.screen
+        path, profile, videos = self.folder / GAZE_FILE, self._profile, self._videos
+        eyes, screen = tuple(profile.settings.eyes), profile.screen
         try:
-            samples = pipeline.follow(videos.frame_sets(iter(self._stored.get, None)), videos.sizes_wh, videos.period_s)
-            while block := [on_screen(sample, screen) for sample in islice(samples, _BLOCK_ROWS)]:
-                columns = gaze_columns(block, pipeline.eyes, has_screen=screen is not None)
+            frame_sets = videos.frame_sets(iter(self._stored.get, None))
+            samples = self._subject.follow(profile, frame_sets, videos.sizes_wh, videos.period_s)
+            while not self._is_behind and (block := [on_screen(one, screen) for one in islice(samples, _BLOCK_ROWS)]):
+                columns = gaze_columns(block, eyes, has_screen=screen is not None)
                 with appending(path) as file:
                     if not file.tell():
                         write_cells(file, [columns])
                     file.write(format_rows(columns))
         except Exception as error:  # The caller's thread raises it, and the videos go on.
-            self._table_failure = f"{path} ends early ({error}). `gazeshift track` makes it again from the videos."
-            log.error("%s", self._table_failure)
+            self._note_failure(error)
+
+    def _catch_up(self) -> None:
+        """Track the finished videos, if the table fell so far behind that it was given up."""
+        if not self._is_behind:
+            return
+        tracker = Tracker(self._profile)
+        try:
+            with (
+                csv_sink(self.folder / GAZE_FILE) as sink,
+                in_blocks([sink], tracker.eyes, has_screen=tracker.screen is not None) as write,
+            ):
+                for sample in tracker.track(self.folder):
+                    write(sample)
+        except (GazeShiftError, OSError) as error:
+            self._note_failure(error)
+
+    def _note_failure(self, error: Exception) -> None:
+        path = self.folder / GAZE_FILE
+        self._table_failure = f"{path} ends early ({error}). `gazeshift track` makes it again from the videos."
+        log.error("%s", self._table_failure)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeshift.outputs.recorder import StoredFrame
+from gazeshift.realtime.subjects.subject import FACE
 from gazeshift.sources.cameras.camera import STALL_S
 from gazeshift.sources.cameras.jpeg import JpegDecoder
 from gazeshift.sources.framing import Framing
@@ -36,10 +37,10 @@ class GrowingRecording:
 
     def frame_sets(self, stored: Iterable[StoredFrame]) -> Iterator[FrameSet]:
         """A frame set is settled once every camera has a later frame, or has stalled."""
-        decoder = JpegDecoder()
+        decode = JpegDecoder().rgb if FACE in self._sizes_wh else JpegDecoder().grey
         for source, time_s, jpeg in stored:
-            image, held = decoder.grey(jpeg), self._held[source]
-            if image is not None and image.shape[::-1] != self._sizes_wh[source]:
+            image, held = decode(jpeg), self._held[source]
+            if image is not None and image.shape[1::-1] != self._sizes_wh[source]:
                 image = None
             held.append(_Timed(time_s, Frame(held[-1].frame.number + 1, image)))
             settled_s = max(min(frames[-1].time_s for frames in self._held.values()), time_s - STALL_S)

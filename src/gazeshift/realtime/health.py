@@ -3,6 +3,7 @@
 import logging
 
 from gazeshift.realtime.rig import Rig
+from gazeshift.realtime.subjects.subject import FACE
 from gazeshift.sources.cameras.camera import Camera
 from gazeshift.sources.recording import BOTH_EYES
 
@@ -10,7 +11,8 @@ log = logging.getLogger(__name__)
 
 
 def describe(rig: Rig, side: str) -> str:
-    return f"The {'side-by-side' if side == BOTH_EYES else rig.sources(side)[0]} camera ({rig.names[side]})"
+    kind = {BOTH_EYES: "side-by-side camera", FACE: "webcam"}.get(side, f"{rig.sources(side)[0]} camera")
+    return f"The {kind} ({rig.names[side]})"
 
 
 def trouble(rig: Rig, side: str) -> str | None:
@@ -24,13 +26,13 @@ def trouble(rig: Rig, side: str) -> str | None:
 
 
 def why_not_ready(rig: Rig) -> str | None:
-    """Say why not every camera is giving frames, if that is so."""
+    """Say why not every camera's frames are tracked, if that is so."""
     if not rig.cameras:
         return "No camera is connected."
     for side, camera in rig.cameras.items():
         if not camera.is_giving_frames:
             return trouble(rig, side) or f"{describe(rig, side)} is starting."
-    return None
+    return rig.subject.why_not_ready()
 
 
 def log_counts(rig: Rig) -> None:

@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 
 from gazeshift.core.atomic import check_folder
 from gazeshift.errors import ModelError, SettingsError
+from gazeshift.realtime.subjects.subject import FACE_VIDEO
 from gazeshift.tracking.model import ModelSettings
 
 _SUFFIX = ".profile"
@@ -63,6 +64,9 @@ class Home:
 
     def recording_names(self) -> list[str]:
         return sorted({path.parent.name for path in self.recordings.glob("*/*.mkv")})
+
+    def shows_a_face(self, recording: str) -> bool:
+        return (self.recordings / recording / FACE_VIDEO).exists()
 
     def finished_models(self) -> list[Path]:
         return [folder for folder in sorted(self.models.glob("*")) if _is_finished(folder)]

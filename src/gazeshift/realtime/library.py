@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass
 from functools import lru_cache
+from math import radians, tan
 from pathlib import Path
 
 import av
@@ -29,13 +30,17 @@ class ProfileFacts:
     is_approximate: bool = False
     pictures: str | None = None  # The name of those that it was fitted on.
     is_damaged: bool = False
+    webcam_error_cm: float | None = None  # On the screen, if it is for a webcam.
 
 
 def facts_of(profile: Profile, unix_s: float | None = None) -> ProfileFacts:
     origin, settings = Origin.of(profile), profile.settings
     model = None if origin.frames is None else origin.model or BUILT_IN
     error_deg = settings.error_deg if settings.is_calibrated else None
-    return ProfileFacts(unix_s, error_deg, model, origin.approximate, origin.frames)
+    error_cm = None
+    if settings.face and profile.screen and error_deg is not None:
+        error_cm = profile.screen.known_distance_cm() * tan(radians(error_deg))
+    return ProfileFacts(unix_s, error_deg, model, origin.approximate, origin.frames, webcam_error_cm=error_cm)
 
 
 def profile_facts(path: Path) -> ProfileFacts:

@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Mapping
 from threading import Event, Thread
 
-from gazeshift.realtime.engine import Engine
 from gazeshift.realtime.listeners import Listeners
 from gazeshift.realtime.rig import Rig, RigFrame
+from gazeshift.realtime.subjects.eyes import Eyes
+from gazeshift.realtime.subjects.subject import Engine
 from gazeshift.samples import Sample
 from gazeshift.sources.cameras.camera import Camera, CameraFrame
-from gazeshift.sources.framing import Framing
+from gazeshift.sources.framing import View
 from gazeshift.sources.stream import Frame
 from gazeshift.tracking.profile import Profile
 
@@ -31,12 +33,12 @@ class TrackingLoop:
         self.samples: Listeners[Sample] = Listeners()  # One for each frame of the faster camera.
         self.updates: Listeners[Sample] = Listeners()  # One for each frame of either camera, for the least delay.
         self.wants_updates = False  # They double the work, so they are made only for an avatar.
-        self.rig = Rig({}, {})
+        self.rig = Rig({}, {}, Eyes())
         self.sample: Sample | None = None
         self.delays_s: deque[float] = deque(maxlen=_MOST_RECENT)  # From a frame's last byte until the outputs have it.
         self.failure: Exception | None = None
         self._recent: deque[Sample] = deque(maxlen=_MOST_RECENT)
-        self._wanted: tuple[Profile | None, Framing] = (None, Framing())
+        self._wanted: tuple[Profile | None, Mapping[str, View]] = (None, defaultdict(View))
         self._engine: Engine | None = None
         self._built_for: object = None
         self._tracked: dict[str, CameraFrame] = {}
@@ -63,9 +65,9 @@ class TrackingLoop:
         self.rig = rig
         rig.start(self._on_frame)
 
-    def use_profile(self, profile: Profile | None, framing: Framing) -> None:
-        """It takes effect at the next frame. `framing` serves while there is no profile."""
-        self._wanted = (profile, framing)
+    def use_profile(self, profile: Profile | None, views: Mapping[str, View]) -> None:
+        """It takes effect at the next frame. The `views` serve while no profile fits."""
+        self._wanted = (profile, views)
 
     @property
     def engine(self) -> Engine | None:
@@ -151,7 +153,8 @@ class TrackingLoop:
         sizes_wh = {source: (image.shape[1], image.shape[0]) for source, image in rig.latest_images().items()}
         if old is not None and self._built_for == (wanted, rig, swap) and sizes_wh == old.sizes_wh:
             return old
-        engine = Engine(*wanted, sizes_wh, rig.all_sources)
+        profile, views = wanted
+        engine = rig.subject.engine(profile, rig.subject.framing(views, profile), sizes_wh, rig.all_sources)
         self._recent.clear()
         self._engine, self._built_for = engine, (wanted, rig, swap)
         if engine.mismatch and (old is None or old.mismatch != engine.mismatch):

@@ -16,8 +16,10 @@ from gazeshift.realtime.library import profile_facts
 from gazeshift.realtime.loop import TrackingLoop
 from gazeshift.realtime.origin import Origin
 from gazeshift.realtime.recentre_clip import Clip, capture_clip, recentred_on, save_clip
+from gazeshift.realtime.subjects.choice import subject_of
+from gazeshift.realtime.subjects.subject import FACE
 from gazeshift.sources.framing import Framing, View
-from gazeshift.sources.recording import BOTH_EYES, ONE_EYE
+from gazeshift.sources.recording import ONE_EYE
 from gazeshift.tracking.profile import SIGNATURE, Profile
 
 log = logging.getLogger(__name__)
@@ -27,7 +29,7 @@ log = logging.getLogger(__name__)
 class PendingSettings:
     """For the next calibration. A profile's gaze changes only once one has been fitted with them."""
 
-    views: dict[str, View] = field(default_factory=lambda: {"left": View(), "right": View()})
+    views: dict[str, View] = field(default_factory=lambda: dict.fromkeys(("left", "right", FACE), View()))
     model: Path | None = None  # None for the built-in one.
 
 
@@ -73,8 +75,7 @@ class ProfileManager:
     @property
     def framing(self) -> Framing:
         """That of the next calibration."""
-        views, swap = self.pending.views, self.profile is not None and self.profile.settings.framing.swap
-        return Framing(views["left"], views["right"], side_by_side=BOTH_EYES in self._loop.rig.cameras, swap=swap)
+        return self._loop.rig.subject.framing(self.pending.views, self.profile)
 
     @property
     def has_pending(self) -> bool:
@@ -82,7 +83,7 @@ class ProfileManager:
 
     def set_pending(self, pending: PendingSettings) -> None:
         self.pending = pending
-        self._loop.use_profile(self.profile, self.framing)
+        self._loop.use_profile(self.profile, pending.views)
 
     def set_views(self, views: dict[str, View]) -> None:
         self.set_pending(replace(self.pending, views=self.pending.views | views))
@@ -96,10 +97,11 @@ class ProfileManager:
 
     def _settings_of(self, profile: Profile) -> PendingSettings:
         framing, name = profile.settings.framing, Origin.of(profile).model
-        right = framing.left if ONE_EYE in profile.settings.eyes else framing.right
+        if ONE_EYE in profile.settings.eyes:
+            framing = replace(framing, right=framing.left)
         models = [*filter(None, [self.pending.model]), *self._home.finished_models()]
         model = next((folder for folder in models if folder.name == name), None)
-        return PendingSettings({"left": framing.left, "right": right}, model)
+        return PendingSettings(PendingSettings().views | subject_of(profile).views(framing), model)
 
     def pictures_of(self, path: Path) -> Path | None:
         """Return the pictures that a profile was fitted on, if they are still there."""
@@ -107,14 +109,15 @@ class ProfileManager:
 
     async def fit(self, pictures: Path, origin: Origin, screen: Screen | None) -> Candidate:
         """Fit the pending settings on new pictures. Nothing changes until `offer`."""
-        return await asyncio.to_thread(fit, pictures, self.framing, self.pending.model, origin, screen, self.profile)
+        subject, model = self._loop.rig.subject, self.pending.model
+        return await asyncio.to_thread(fit, subject, pictures, self.framing, model, origin, screen, self.profile)
 
     async def refit(self, path: Path, model: Path | None) -> None:
         """Fit a model on the pictures of a profile's last calibration, and offer the result."""
         old, pictures = _load(path), self.pictures_of(path)
         if old is None or pictures is None:
             raise CalibrationError("The pictures of this calibration are not here. Calibrate again.")
-        framing = self.framing if path == self.path else old.settings.framing
+        framing = subject_of(old).framing(self.pending.views, old) if path == self.path else old.settings.framing
         self.offer(path, await asyncio.to_thread(refit, pictures, framing, model, old))
 
     def offer(self, path: Path, candidate: Candidate) -> None:
@@ -222,7 +225,7 @@ class ProfileManager:
         self.check: dict[str, object] | None = None  # The last check of this very profile.
         if profile is not None:
             profile.name = f"The profile {self.name_of(self.path)}"
-        self._loop.use_profile(profile, self.framing)
+        self._loop.use_profile(profile, self.pending.views)
 
 
 def _load(path: Path) -> Profile | None:

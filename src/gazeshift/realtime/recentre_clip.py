@@ -12,13 +12,15 @@ from gazeshift.core.atomic import write_whole
 from gazeshift.errors import CalibrationError
 from gazeshift.realtime.loop import TrackingLoop
 from gazeshift.realtime.rig import RigFrame
+from gazeshift.realtime.subjects.subject import FACE
 from gazeshift.tracking.profile import Profile
 from gazeshift.tracking.tracker import Tracker
 
 _CLIP_S = 1.0
 _LEAST_FRAMES, _MOST_FRAMES = 5, 30
+_MOST_FACE_FRAMES = 8  # They are large, and are kept.
 
-Clip = dict[str, np.ndarray]  # (N, H, W) by source.
+Clip = dict[str, np.ndarray]  # (N, H, W) by source, or (N, H, W, 3) RGB for a face.
 
 
 async def capture_clip(loop: TrackingLoop) -> Clip:
@@ -33,8 +35,8 @@ async def capture_clip(loop: TrackingLoop) -> Clip:
     for source, (width, height) in engine.sizes_wh.items():
         if engine.takes([source]):
             images = [frame.images[source] for frame in frames if source in frame.images]
-            series[source] = [image for image in images if image.shape == (height, width)]
-    count = min(*map(len, series.values()), _MOST_FRAMES)
+            series[source] = [image for image in images if image.shape[:2] == (height, width)]
+    count = min(*map(len, series.values()), _MOST_FACE_FRAMES if FACE in series else _MOST_FRAMES)
     if count < _LEAST_FRAMES:
         raise CalibrationError("Cannot recentre: a camera gave too few frames.")
     return {
@@ -45,7 +47,8 @@ async def capture_clip(loop: TrackingLoop) -> Clip:
 
 def recentred_on(clip: Clip, profile: Profile) -> Profile:
     tracker = Tracker(profile)
-    tracker.recentre(clip, len(next(iter(clip.values()))) / _CLIP_S)
+    recording = clip[FACE][..., ::-1] if FACE in clip else clip  # Arrays in colour are BGR.
+    tracker.recentre(recording, len(next(iter(clip.values()))) / _CLIP_S)
     return tracker.profile
 
 
@@ -72,7 +75,9 @@ def load_clip(pictures: Path, profile: Profile) -> Clip | None:
 
 def _clip_path(pictures: Path, profile: Profile) -> Path:
     """The name ties a clip to one recentre, since a profile may be restored, or recentred by another command."""
-    return pictures / f"recentre-{zlib.crc32(_offsets_deg(profile).tobytes()):08x}.npz"
+    face = profile.settings.face
+    offsets_deg = np.array(face.offset_deg) if face else _offsets_deg(profile)
+    return pictures / f"recentre-{zlib.crc32(offsets_deg.tobytes()):08x}.npz"
 
 
 def _offsets_deg(profile: Profile) -> np.ndarray:

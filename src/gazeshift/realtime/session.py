@@ -5,7 +5,9 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from gazeshift.core.screen import Screen
 from gazeshift.errors import CalibrationError, GazeShiftError, SettingsError
 from gazeshift.outputs.recorder import Recorder, Span
 from gazeshift.realtime.advice import profile_advice
@@ -14,28 +16,41 @@ from gazeshift.realtime.health import Health, why_not_ready
 from gazeshift.realtime.home import Home, dated
 from gazeshift.realtime.library import delete_recording
 from gazeshift.realtime.loop import TrackingLoop
+from gazeshift.realtime.mistakes import Mistakes
 from gazeshift.realtime.outputs import Outputs
 from gazeshift.realtime.profiles import ProfileManager
 from gazeshift.realtime.recording import recording
 from gazeshift.realtime.rig import Rig
 from gazeshift.realtime.settings import Settings
+from gazeshift.realtime.subjects.choice import subject_for
+from gazeshift.realtime.subjects.subject import FACE
 from gazeshift.realtime.target_sequence import TargetSequence
 from gazeshift.realtime.training import Trainer, TrainingJob
-from gazeshift.sources.cameras.naming import kind_of
-from gazeshift.sources.cameras.raw_frame import Link
+from gazeshift.sources.cameras.naming import kind_of, open_links
 from gazeshift.sources.framing import View
+from gazeshift.tracking.webcam.settings import Webcam
 
 log = logging.getLogger(__name__)
+
+
+_NO_SWAP = "A face is one picture, so left and right cannot be swapped. Mirror it instead."
+
+
+class CameraOptions(NamedTuple):
+    """They hold for whichever cameras are chosen in this run."""
+
+    usb_mode: str | None
+    loop: bool
+    webcam: Webcam
+    screen: Screen | None = None  # On which a face's gaze is given, in place of the profile's.
 
 
 class LiveSession:
     """Use it only from the thread of the event loop."""
 
-    def __init__(
-        self, home: Home, profile: Path | None, open_links: Callable[[Mapping[str, str]], dict[str, Link]], recipe: str
-    ) -> None:
+    def __init__(self, home: Home, profile: Path | None, camera_options: CameraOptions, recipe: str) -> None:
         """With no `profile`, the remembered one is used."""
-        self.home, self.open_links, self._recipe = home, open_links, recipe
+        self.home, self._camera_options, self._recipe = home, camera_options, recipe
         self.settings = Settings.load(home.settings)
         self.loop = TrackingLoop()
         self.profiles = ProfileManager(self.loop, home, profile or home.profile(self.settings.profile))
@@ -47,6 +62,7 @@ class LiveSession:
         self.pages: list[Callable[[], object]] = []  # Each asks one open page to calibrate.
         self._recording = ExitStack()
         self._health = Health()
+        self.mistakes = Mistakes(self.loop)
 
     def close(self) -> None:
         self.end_calibration()
@@ -58,6 +74,7 @@ class LiveSession:
     def watch(self) -> None:
         """Notice what the other threads have come to. Call it several times a second."""
         self._health.report(self.loop.rig)
+        self.mistakes.watch(self.profiles.framing)
         self.trainer.notice_failure()
         if self.recorder is not None and self.recorder.failure:
             self.stop_recording()
@@ -92,10 +109,18 @@ class LiveSession:
             self.settings.cameras, self.settings.swap = names, swap
             self.save_settings()
 
-    def use_cameras(self, names: Mapping[str, str], links: Mapping[str, Link]) -> None:
+    def open_rig(self, names: Mapping[str, str], *, swap: bool = False) -> Rig:
+        """`swap` reverses what is remembered of these cameras. It may wait for a video to open, on any thread."""
+        if swap and FACE in names:
+            raise SettingsError(_NO_SWAP)
+        usb_mode, loop, webcam, screen = self._camera_options
+        links = open_links(names, usb_mode=usb_mode, loop=loop, colour=FACE in names)
+        return Rig(names, links, subject_for(names, webcam, screen), swap=self.remembered_swap(names) != swap)
+
+    def use_rig(self, rig: Rig) -> None:
         self._require_steady_sources()
-        self.loop.use_rig(Rig(names, links, swap=self.remembered_swap(names)))
-        self.remember_cameras(self.loop.rig.swap)
+        self.loop.use_rig(rig)
+        self.remember_cameras(rig.swap)
 
     def swap(self, is_on: bool) -> None:
         """Crop and rotation go with their camera, unless the swap is what brings the cameras back to a profile's."""
@@ -103,6 +128,8 @@ class LiveSession:
         loop, profiles = self.loop, self.profiles
         if is_on == loop.rig.swap:
             return
+        if FACE in loop.rig.cameras:
+            raise SettingsError(_NO_SWAP)
         misfits = not loop.gives_gaze or profile_advice(loop.recent_samples()) is not None
         if profiles.profile is None or profiles.has_pending or not misfits:
             views = profiles.pending.views
@@ -157,6 +184,7 @@ class LiveSession:
     def begin_calibration(self, sequence: TargetSequence, *, is_check: bool) -> CalibrationSession:
         self.require_idle()
         self.require_cameras()
+        sequence = self.loop.rig.subject.accepted(sequence)
         if not is_check:
             self._check_views(self.profiles.pending.views)
         elif not self.loop.gives_gaze:
@@ -219,6 +247,8 @@ class LiveSession:
 
     def start_training(self, recordings: list[str], minutes: float) -> None:
         path = self.profiles.path
+        if FACE in self.loop.rig.cameras or any(self.home.shows_a_face(name) for name in recordings):
+            raise SettingsError("The page trains only for eye cameras, on their recordings.")
         job = TrainingJob(
             recordings=recordings,
             model=dated(self.home.models).name,

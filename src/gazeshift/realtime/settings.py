@@ -16,15 +16,15 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _MAX_BYTES = 1024**2
 
-Side = Annotated[str, Field(pattern="^(left|right|both)$")]
-Eye = Literal["left", "right"]
+Side = Annotated[str, Field(pattern="^(left|right|both|face)$")]
+ViewName = Literal["left", "right", "face"]
 Display = Literal["screen", "headset", "speech", "beeps"]
 Pattern = Literal["5", "9", "17", "moving"]
 
 
 class ScreenPlacement(BaseModel):
     diagonal_in: float = Field(ge=4, le=400)
-    distance_cm: float = Field(ge=10, le=1000)
+    distance_cm: float | None = Field(default=None, ge=10, le=1000)  # A webcam needs none.
 
 
 class OutputChoice(BaseModel):

@@ -7,12 +7,16 @@ from os import PathLike
 from pathlib import Path
 
 from gazeshift.core.atomic import check_folder
+from gazeshift.core.downloads import fetch
 from gazeshift.errors import ModelError, SettingsError
+from gazeshift.faces.published import FACE_FILES
 from gazeshift.realtime.rig import Rig, name_cameras
 from gazeshift.realtime.session import LiveSession
+from gazeshift.realtime.subjects.subject import FACE
 from gazeshift.sources.framing import Framing
 from gazeshift.tracking.model import Model
 from gazeshift.tracking.profile import Profile
+from gazeshift.tracking.webcam.settings import Webcam
 from gazeshift.training.recipe import load_recipe
 
 log = logging.getLogger(__name__)
@@ -35,7 +39,7 @@ def check_profile(session: LiveSession, *, is_named: bool, page: bool) -> None:
         check_folder(profiles.path.parent)
 
 
-def choose_pending(session: LiveSession, model: Path | None, framing: Framing | None, *, page: bool) -> None:
+def choose_pending(session: LiveSession, rig: Rig, model: Path | None, framing: Framing | None, *, page: bool) -> None:
     """Choose the next calibration's model and views: those given, or else those that the page was left with."""
     profiles, settings = session.profiles, session.settings
     if settings.chosen_for == str(profiles.path) and (page or profiles.profile is None):
@@ -46,7 +50,7 @@ def choose_pending(session: LiveSession, model: Path | None, framing: Framing | 
         framing = framing or encoder.settings.framing
         profiles.set_model(encoder.folder)
     if framing is not None:
-        profiles.set_views({"left": framing.left, "right": framing.right})
+        profiles.set_views(rig.subject.views(framing))
         if profiles.has_pending and not page:
             raise SettingsError("A profile holds its own model, crop and rotation. Leave those options out.")
 
@@ -57,13 +61,20 @@ def implies_side_by_side(left: object, right: object, framing: Framing | None, p
     return (left is None) != (right is None) and any(one is not None and one.side_by_side for one in framings)
 
 
-def choose_rig(session: LiveSession, left: object, right: object, *, side_by_side: bool, swap: bool, page: bool) -> Rig:
+def choose_rig(
+    session: LiveSession, left: object, right: object, face: object, *, side_by_side: bool, swap: bool, page: bool
+) -> Rig:
     """Return the cameras given, or else the remembered ones. `swap` reverses what is remembered of them."""
-    left_name, right_name = (None if name is None else str(name) for name in (left, right))
-    names = name_cameras(left_name, right_name, side_by_side) or session.settings.cameras
+    if isinstance(face, bool | Webcam):
+        raise SettingsError("Here, face names the webcam, such as 0. Give its place and field of view as webcam.")
+    left_name, right_name, face_name = (None if name is None else str(name) for name in (left, right, face))
+    names = name_cameras(left_name, right_name, side_by_side, face_name) or session.settings.cameras
     if not (names or page):
-        raise SettingsError("Give a camera with --left or --right. `gazeshift cameras` lists them.")
-    return Rig(names, session.open_links(names), swap=session.remembered_swap(names) != swap)
+        raise SettingsError("Give a camera with --left, --right or --face. `gazeshift cameras` lists them.")
+    rig = session.open_rig(names, swap=swap)
+    if FACE in names and not page:  # Only the page can show a download, and offer to try it again.
+        fetch(*FACE_FILES)
+    return rig
 
 
 def open_outputs(
@@ -89,7 +100,8 @@ def announce(session: LiveSession, samples_address: str | None, *, is_heard: boo
     if profiles.damage:
         log.warning("%s", profiles.damage)
     elif profiles.profile is None:
-        log.info("%s is not calibrated yet, so there is only openness and pupil size.", profiles.path.name)
+        what = "a rough gaze" if FACE in session.loop.rig.cameras else "openness and pupil size"
+        log.info("%s is not calibrated yet, so there is only %s.", profiles.path.name, what)
     elif profiles.origin.approximate:
         log.info("%s is approximate: it was calibrated on cues.", profiles.path.name)
     for output in session.outputs.by_name.values():

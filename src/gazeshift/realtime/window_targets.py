@@ -27,10 +27,12 @@ def reach_deg(screen: Screen | None) -> Place:
     return yaw_deg, pitch_deg
 
 
-def chosen_sequence(targets: int | Sequence[Place], screen: Screen | None) -> TargetSequence:
+def chosen_sequence(
+    targets: int | Sequence[Place], screen: Screen | None, most_deg: Place = MAX_REACH_DEG
+) -> TargetSequence:
     """`targets` is a grid's size, or places in the screen's pixels or, without a screen, in degrees."""
     if isinstance(targets, int) and targets in _GRIDS:
-        return calibration_sequence(str(targets), reach_deg(screen))
+        return calibration_sequence(str(targets), reach_deg(screen), most_deg)
     places = np.array(targets, float)
     if places.shape[1:] != (2,) or len(places) < min(_GRIDS):
         raise SettingsError(f"targets must be 5, 9, 17, or a list of five or more pairs of numbers, got {targets!r}.")

@@ -10,14 +10,13 @@ from gazeshift.core.graph_builder import Graph
 from gazeshift.core.progress import progress
 from gazeshift.core.runtime import open_session
 from gazeshift.errors import CalibrationError
-from gazeshift.sources.framing import View
+from gazeshift.faces.appearance import Appearance
 from gazeshift.sources.recording import Recording
 from gazeshift.tables.targets import Targets
 from gazeshift.tracking.model import Model
 from gazeshift.tracking.webcam.geometry import Pose
 from gazeshift.tracking.webcam.graph import EYES, add_features, by_eye, eye_crops
 from gazeshift.tracking.webcam.reading import FaceReader
-from gazeshift.tracking.webcam.settings import Webcam
 
 _MOST_READ, _MOST_KEPT = 3000, 400  # Frames. Blinks are told only among neighbours, so more are read than kept.
 _REACTION_S = 0.5
@@ -31,14 +30,15 @@ class Looks:
     targets: Targets
     poses: Pose
     crops: np.ndarray  # (N, 2, height, width)
+    person: Appearance | None
 
 
-def measure(recording: Recording, shown: Targets, webcam: Webcam, view: View) -> Looks:
+def measure(recording: Recording, shown: Targets, reader: FaceReader) -> Looks:
     """Refuse a recording whose eyes were not seen at targets all over the screen."""
     shown = _after_reaction(shown).thinned(_MOST_READ)
     poses, crops, faces = {}, {}, 0
     with progress("Reading the face") as report:
-        for done, sighting in enumerate(FaceReader(webcam, view).read_all(recording, shown.frames)):
+        for done, sighting in enumerate(reader.read_all(recording, shown.frames)):
             frame, _, image, face = sighting
             faces += face is not None
             if face is not None and image is not None and sighting.reason is None:
@@ -53,7 +53,8 @@ def measure(recording: Recording, shown: Targets, webcam: Webcam, view: View) ->
     seen = seen_targets(shown, np.array([*poses]), subject).thinned(_MOST_KEPT)
     check_area(seen, shown, subject)
     frames = seen.frames.tolist()
-    return Looks(seen, Pose.stacked([poses[frame] for frame in frames]), np.array([crops[frame] for frame in frames]))
+    seen_poses = Pose.stacked([poses[frame] for frame in frames])
+    return Looks(seen, seen_poses, np.array([crops[frame] for frame in frames]), reader.person)
 
 
 def _after_reaction(targets: Targets) -> Targets:

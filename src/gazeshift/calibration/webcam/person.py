@@ -12,6 +12,7 @@ from gazeshift.calibration.webcam.measuring import Looks, features_of, measure
 from gazeshift.calibration.webcam.regression import fit_correction, fit_offset
 from gazeshift.core.screen import DESK_DISTANCE_CM, Screen
 from gazeshift.errors import CalibrationError, SettingsError
+from gazeshift.faces.appearance import Appearance, mirrored
 from gazeshift.geometry import angles_to_plane
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source
@@ -25,6 +26,7 @@ from gazeshift.tracking.profile import PERIOD_KEY
 from gazeshift.tracking.webcam.geometry import camera_place_cm
 from gazeshift.tracking.webcam.graph import face_profile
 from gazeshift.tracking.webcam.opening import open_face
+from gazeshift.tracking.webcam.reading import FaceReader
 from gazeshift.tracking.webcam.settings import FaceSettings, Webcam
 
 _MIRRORED_CORRELATION = -0.6
@@ -61,8 +63,9 @@ def calibrate_face(
     framing: Framing | None = None,
     fps: float | None = None,
     between_s: tuple[float, float] | None = None,
+    person: Appearance | None = None,
 ) -> FaceCalibration:
-    """Fit a profile, and save nothing. `gazeshift.calibrate` describes the arguments."""
+    """Fit a profile, and save nothing. `gazeshift.calibrate` describes the arguments, but for whom to follow."""
     framing, encoder = framing or Framing(), None if model is None else Model(model)
     opened = open_face(recording, framing, fps)
     if screen is None:
@@ -71,15 +74,17 @@ def calibrate_face(
     check_coverage(shown, describe_targets(targets, None))
 
     findings = []
-    looks = measure(opened, shown, webcam, framing.left)
+    looks = measure(opened, shown, FaceReader(webcam, framing.left, person))
     if _is_mirrored(looks):
         view = replace(framing.left, mirror=not framing.left.mirror)
-        framing, looks = Framing(view, view), measure(opened, shown, webcam, view)
+        mirrored_person = looks.person and mirrored(looks.person)
+        framing, looks = Framing(view, view), measure(opened, shown, FaceReader(webcam, view, mirrored_person))
         findings.append("The picture is a mirror image, and the profile allows for that.")
     points_cm = _points_cm(looks.targets, screen)
     if webcam.place_cm is None and (place_cm := _other_place_cm(looks, points_cm, camera_place_cm(webcam, screen))):
         webcam = replace(webcam, place_cm=place_cm)
-        findings.append(f"The camera seems to be at --camera-cm {place_cm[0]:g},{place_cm[1]:g}, not on top.")
+        place = f"{place_cm[0]:g} cm right of and {place_cm[1]:g} cm below the screen's top left corner"
+        findings.append(f"The camera seems to be {place}, not on top.")
 
     wanted_deg = looks.poses.angles_deg(points_cm, camera_place_cm(webcam, screen))
     groups = np.unique(looks.targets.groups, return_inverse=True)[1]
@@ -92,8 +97,8 @@ def calibrate_face(
     error_deg = float(fit.errors_deg.mean())
     _check_follows(error_deg, constant_guess_deg(wanted_deg), opened.name)
 
-    pairs = (tuple(pair.tolist()) for pair in (fit.gaze_gain, fit.head_gain, fit.offset_deg))
-    face = FaceSettings(webcam, opened.sizes_wh[ONE_EYE], *pairs)
+    gaze_gain, head_gain, offset_deg = (tuple(pair.tolist()) for pair in (fit.gaze_gain, fit.head_gain, fit.offset_deg))
+    face = FaceSettings(webcam, opened.sizes_wh[ONE_EYE], gaze_gain, head_gain, offset_deg, looks.person)
     seat_cm = screen.distance_cm or round(float(np.median(looks.poses.eyes_cm[:, 2])))
     profile = face_profile(face, framing, encoder, fit.weights, error_deg)
     profile = profile.with_screen(replace(screen, distance_cm=seat_cm))

@@ -14,13 +14,16 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError, valid
 
 from gazeshift.core.screen import Screen
 from gazeshift.errors import CalibrationError, SettingsError
+from gazeshift.outputs.websocket import sample_json
 from gazeshift.realtime.calibration_session import CalibrationSession
 from gazeshift.realtime.home import dated
 from gazeshift.realtime.osc_input import OscInput
 from gazeshift.realtime.rig import name_cameras
 from gazeshift.realtime.session import LiveSession
-from gazeshift.realtime.settings import Display, Eye, FormChoices, OutputChoice, Pattern, ScreenPlacement
-from gazeshift.realtime.target_sequence import MAX_REACH_DEG, calibration_sequence, check_sequence, cue_sequence
+from gazeshift.realtime.settings import Display, FormChoices, OutputChoice, Pattern, ScreenPlacement, ViewName
+from gazeshift.realtime.subjects.face_engine import FaceEngine
+from gazeshift.realtime.subjects.subject import FACE
+from gazeshift.realtime.target_sequence import MAX_REACH_DEG, check_sequence, cue_sequence
 from gazeshift.realtime.web.state import PageState
 from gazeshift.sources.cameras.naming import find_cameras
 from gazeshift.sources.framing import View
@@ -68,6 +71,11 @@ class Commands:
     def state(self, pictures: bool = False) -> dict[str, Any]:
         return self._state.read(pictures=pictures)
 
+    def sample(self) -> dict[str, Any] | None:
+        """The newest, for a page that draws it more often than it reads the state."""
+        recent = self._session.loop.recent_samples()
+        return sample_json(recent[-1]) if recent else None
+
     def choose(self, choices: dict[str, Any]) -> None:
         settings = self._session.settings
         settings.choices = FormChoices.model_validate(settings.choices.model_dump() | choices)
@@ -81,13 +89,26 @@ class Commands:
     async def use_cameras(self, left: Text, right: Text, side_by_side: bool) -> None:
         if not (left or right):
             raise SettingsError("Name a camera for at least one eye.")
-        names = name_cameras(left or None, right or None, side_by_side)
-        self._session.use_cameras(names, await asyncio.to_thread(self._session.open_links, names))
+        await self._connect(name_cameras(left or None, right or None, side_by_side))
+
+    async def use_webcam(self, camera: Text) -> None:
+        await self._connect({FACE: camera})
+
+    async def _connect(self, names: dict[str, str]) -> None:
+        self._session.use_rig(await asyncio.to_thread(self._session.open_rig, names))
+
+    def download_again(self) -> None:
+        self._session.loop.rig.subject.prepare()
+
+    def follow_nearest(self) -> None:
+        self._session.require_idle()
+        if isinstance(engine := self._session.loop.engine, FaceEngine):
+            engine.forget_person()
 
     def swap(self, on: bool) -> None:
         self._session.swap(on)
 
-    def set_view(self, eye: Eye, view: ViewChange) -> None:
+    def set_view(self, eye: ViewName, view: ViewChange) -> None:
         fields = asdict(self._profiles.pending.views[eye]) | view.model_dump(exclude_unset=True)
         self._session.set_view(eye, View(**fields))
 
@@ -173,13 +194,13 @@ class Commands:
             raise CalibrationError("Another profile has just been chosen. Start again.")
         if min(reach_deg) < _LEAST_REACH_DEG:
             raise SettingsError("From there the screen spans less than 7°. Sit closer, or check its size.")
-        is_heard = display in ("speech", "beeps")
+        is_heard, subject = display in ("speech", "beeps"), self._session.loop.rig.subject
         if pattern != "check":
-            sequence = cue_sequence() if is_heard else calibration_sequence(pattern, reach_deg)
+            sequence = cue_sequence() if is_heard else subject.calibration_sequence(pattern, reach_deg)
         elif is_heard:
             raise SettingsError("A check needs targets that can be seen.")
         else:
-            sequence = check_sequence(reach_deg, np.random.default_rng())
+            sequence = check_sequence(reach_deg, np.random.default_rng(), subject.most_reach_deg)
         sequence = replace(sequence, distance_m=distance_m, screen=screen)
         self._calibration = self._session.begin_calibration(sequence, is_check=pattern == "check")
         return asdict(sequence)

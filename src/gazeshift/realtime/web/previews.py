@@ -1,4 +1,4 @@
-"""Each eye's pictures for the page, with the pupil's place in them."""
+"""The cameras' pictures for the page, with the pupil's place in them."""
 
 import base64
 from functools import lru_cache
@@ -7,19 +7,20 @@ from typing import Any
 import cv2
 import numpy as np
 
+from gazeshift.outputs.recorder import encode_jpeg
 from gazeshift.samples import EyeSample
 from gazeshift.sources.framing import View
 from gazeshift.tracking.preprocessing import prepare
 
 _PREVIEW_SIDE_PX = 320
+_JPEG_QUALITY = 80
 
 
 def picture_url(image: np.ndarray, view: View) -> str:
     width, height = view.size_wh((image.shape[1], image.shape[0]))
     scale = min(_PREVIEW_SIDE_PX / max(width, height), 1)
     small = prepare(image, view, (max(round(width * scale), 1), max(round(height * scale), 1)))
-    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(encode_jpeg(small, _JPEG_QUALITY)).decode()
 
 
 def pupil_ring(eye: EyeSample, tracked: View, shown: View, frame_wh: tuple[int, int]) -> dict[str, Any] | None:

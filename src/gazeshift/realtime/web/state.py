@@ -8,16 +8,14 @@ from typing import Any
 from gazeshift.core.history import earlier_versions, version_kind
 from gazeshift.outputs.websocket import sample_json
 from gazeshift.realtime import library
-from gazeshift.realtime.advice import picture_advice, profile_advice
-from gazeshift.realtime.engine import fitting_view
-from gazeshift.realtime.health import trouble, why_not_ready
+from gazeshift.realtime.advice import profile_advice
+from gazeshift.realtime.health import why_not_ready
 from gazeshift.realtime.osc_input import OscInput
 from gazeshift.realtime.session import LiveSession
+from gazeshift.realtime.web.camera_cards import CameraCards
 from gazeshift.realtime.web.notices import Notices
-from gazeshift.realtime.web.previews import picture_url, pupil_ring
 from gazeshift.samples import Sample
 from gazeshift.sources.cameras.naming import kind_of
-from gazeshift.sources.framing import View
 
 Json = dict[str, Any]
 
@@ -30,6 +28,7 @@ class PageState:
     def read(self, *, pictures: bool) -> Json:
         session, loop, rig = self._session, self._loop, self._loop.rig
         recent, delays_s, pose = loop.recent_samples(), loop.delays_s.copy(), session.outputs.pose
+        cards = CameraCards(session, recent, has_pictures=pictures)
         state = {
             "cameras": {
                 "names": rig.names,
@@ -37,11 +36,8 @@ class PageState:
                 "swap": rig.swap,
                 "problem": why_not_ready(rig),
             },
-            "eyes": {
-                self._profiles.framing.eye_of(source): self._eye(side, source, recent, pictures)
-                for side in rig.cameras
-                for source in rig.sources(side)
-            },
+            "eyes": cards.eyes(),
+            "face": cards.face(),
             "sample": sample_json(recent[-1]) if recent else None,
             "delay_ms": 1000 * statistics.median(delays_s) if recent and delays_s else None,
             "activity": session.activity,
@@ -64,36 +60,6 @@ class PageState:
             "home": str(self._home.folder),
         }
         return state | {"next_step": _next_step(state)}
-
-    def _eye(self, side: str, source: str, recent: list[Sample], pictures: bool) -> Json:
-        rig, engine, framing = self._loop.rig, self._loop.engine, self._profiles.framing
-        camera, eye, frame = rig.cameras[side], framing.eye_of(source), rig.latest.get(side)
-        facts: Json = {
-            "camera": camera.name,
-            "trouble": trouble(rig, side),
-            "advice": None,
-            "fps": 1 / camera.period_s if camera.is_giving_frames else 0,
-            "damaged": camera.damaged,
-            "clock_faults": camera.clock.faults,
-            "reconnects": camera.reconnects,
-            "view": asdict(framing.view(eye)),
-        }
-        if frame is None:
-            return facts
-        image = rig.images(side, frame)[source]
-        frame_wh = (image.shape[1], image.shape[0])
-        view, tracked = fitting_view(framing.view(eye), frame_wh), engine and engine.view(source)
-        own = [sample.eyes[eye] for sample in recent if eye in sample.eyes]
-        facts |= {"frame_wh": frame_wh, "view_wh": view.size_wh(frame_wh)}
-        if view != framing.view(eye):
-            facts["advice"] = "The crop reaches outside this camera's picture. Crop it again."
-        elif camera.is_giving_frames:
-            facts["advice"] = picture_advice(view.apply(image), own)
-        if own and engine and tracked and engine.sizes_wh[source] == frame_wh:
-            facts["pupil"] = pupil_ring(own[-1], tracked, view, frame_wh)
-        if pictures:
-            facts |= {"frame_url": picture_url(image, View()), "view_url": picture_url(image, view)}
-        return facts
 
     def _profile(self, recent: list[Sample]) -> Json:
         """The one that is tracking, whatever its file holds."""
@@ -136,7 +102,8 @@ class PageState:
 
     def _recording(self, name: str) -> Json:
         start_s, end_s = library.recorded_span(self._home.recordings / name)
-        return {"name": name, "seconds": end_s - start_s, "bytes": library.size_bytes(self._home.recordings / name)}
+        facts = {"seconds": end_s - start_s, "bytes": library.size_bytes(self._home.recordings / name)}
+        return facts | {"name": name, "shows_a_face": self._home.shows_a_face(name)}
 
     def _model(self, folder: Path) -> Json:
         facts = {"seconds": library.trained_s(folder), "bytes": library.size_bytes(folder)}
@@ -161,16 +128,22 @@ class PageState:
 
 def _next_step(state: Json) -> Json:
     """Return what to do now, and the section of the page in which to do it."""
-    profile, eyes = state["profile"], state["eyes"].values()
+    profile, face = state["profile"], state["face"]
+    cards = [face] if face else state["eyes"].values()
+    networks = face["networks"] if face else {}
     is_sending = any(one["state"] == "sending" for one in state["outputs"])
     is_switched_on = any(one["is_on"] and one["kind"] != "websocket" for one in state["outputs"])
     steps = [
-        (not eyes, "cameras", "Say what kind of camera you have, and connect it."),
+        (not cards, "cameras", "Say what kind of camera you have, and connect it."),
+        (networks.get("failure"), "cameras", "The networks that read faces could not be had. See why below."),
+        (networks.get("is_loading"), "cameras", "Getting the networks that read faces."),
         (state["cameras"]["problem"], "cameras", "Waiting for the cameras. Check their cables and power."),
-        (any(eye["advice"] for eye in eyes), "cameras", "Mend the picture, as it says below it."),
+        (any(card["advice"] for card in cards), "cameras", "Mend the picture, as it says below it."),
         (any(one["candidate"] for one in state["profiles"]), "calibration", "Choose between the two calibrations."),
         (profile["problem"], "calibration", profile["problem"]),
+        (face and profile["error_deg"] is None, "calibration", "You are in view. Now calibrate."),
         (profile["error_deg"] is None, "calibration", "The cameras work. Now calibrate."),
+        (face and not (is_sending or is_switched_on), "calibration", "Press Show my gaze, or switch on an output."),
         (not (is_sending or is_switched_on), "sending", "Switch on the program that should get your gaze."),
         (not is_sending, "sending", "No gaze is reaching a program. See the state of each output."),
         (True, "sending", "All set: your gaze is being sent."),

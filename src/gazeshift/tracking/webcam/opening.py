@@ -1,6 +1,6 @@
 """Open a recording of a face, and tell when a face was given as an eye, or an eye as a face."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,7 +15,7 @@ from gazeshift.tracking.model import Model
 from gazeshift.tracking.validity.pupil import shows_pupil
 
 _GLANCE_FRAMES, _SEARCH_FRAMES = 5, 100
-_DETECT_PX = 320
+_EYE_SHARE = 0.3
 _AS_EYES = "Leave out --face, and any profile that was made with it."
 
 
@@ -29,7 +29,8 @@ def open_face(source: Source, framing: Framing, fps: float | None) -> Recording:
     framing.left.size_wh(recording.sizes_wh[ONE_EYE])
     fetch(*FACE_FILES)  # All at once, so that a user with no network learns of them in one message.
     # The model of eyes also finds pupils in an empty room, so a face that comes late must not be missed.
-    if not _shows_a_face(recording) and _shows_an_eye(recording) and not _shows_a_face(recording, _SEARCH_FRAMES):
+    seems_an_eye = not _shows_a_face(recording) and shows_an_eye(Model(), [*_samples(recording)])
+    if seems_an_eye and not _shows_a_face(recording, _SEARCH_FRAMES):
         raise RecordingError(f"{recording.name} seems to show one eye close up, and no face. {_AS_EYES}")
     return recording
 
@@ -70,10 +71,13 @@ def _shows_a_face(recording: Recording, count: int = _GLANCE_FRAMES) -> bool:
     from gazeshift.faces.detector import FaceDetector  # Eye cameras start faster without it.
 
     detector = FaceDetector(*fetch(YUNET))
-    return any(detector.detect(image, _DETECT_PX) for image in _samples(recording, count))
+    return any(detector.detect(image) for image in _samples(recording, count))
 
 
-def _shows_an_eye(recording: Recording) -> bool:
-    starter = Model()
-    images = [resized(image[..., 0], starter.settings.input_wh) for image in _samples(recording)]
-    return bool(images) and shows_pupil(starter.encode(np.array(images), recording.aspect(ONE_EYE))[1]).mean() > 0.3
+def shows_an_eye(starter: Model, views: Sequence[np.ndarray]) -> bool:
+    """Say whether a good part of these RGB pictures, all of one size, seem to show an eye close up."""
+    if not views:
+        return False
+    height, width = views[0].shape[:2]
+    images = np.array([resized(view[..., 0], starter.settings.input_wh) for view in views])
+    return bool(shows_pupil(starter.encode(images, width / height)[1]).mean() > _EYE_SHARE)

@@ -10,6 +10,7 @@ import numpy as np
 from gazeshift.core.screen import Screen
 from gazeshift.errors import CalibrationError, ModelError
 from gazeshift.faces.face import Face
+from gazeshift.faces.networks import FaceNetworks
 from gazeshift.geometry import to_angles
 from gazeshift.samples import EyeSample, Sample
 from gazeshift.sources.framing import to_rgb
@@ -45,7 +46,10 @@ class FacePipeline:
 
     @cached_property
     def _reader(self) -> FaceReader:
-        return FaceReader(self._settings.webcam, self._view)
+        return self.new_reader()
+
+    def new_reader(self, networks: FaceNetworks | None = None) -> FaceReader:
+        return FaceReader(self._settings.webcam, self._view, self._settings.person, networks)
 
     def names(self, sizes_wh: Mapping[str, tuple[int, int]], subject: str) -> dict[str, str]:
         """Refuse pictures that the profile does not fit. Another resolution will do, if it shows the same view."""

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazeshift.faces.appearance import Appearance
 from gazeshift.faces.face import DEFAULT_FOV_DEG, Face
 from gazeshift.faces.follower import FaceFollower
+from gazeshift.faces.networks import FaceNetworks
 from gazeshift.samples import Reason
 from gazeshift.sources.framing import View
 from gazeshift.sources.recording import ONE_EYE, Recording
@@ -32,10 +34,17 @@ class Sighting(NamedTuple):
 
 
 class FaceReader:
-    """It keeps to the largest face of the first frame that has one. Give it frames in order, on one thread."""
+    """It keeps to `person`, or else to the first frame's largest face. Give it frames in order, on one thread."""
 
-    def __init__(self, webcam: Webcam, view: View) -> None:
-        self._follower, self._view = FaceFollower(fov_deg=webcam.fov_deg or DEFAULT_FOV_DEG), view
+    def __init__(
+        self, webcam: Webcam, view: View, person: Appearance | None = None, networks: FaceNetworks | None = None
+    ) -> None:
+        self._follower, self._view = FaceFollower(networks, webcam.fov_deg or DEFAULT_FOV_DEG, person), view
+
+    @property
+    def person(self) -> Appearance | None:
+        """Who is followed."""
+        return self._follower.appearance
 
     def read(self, frame: int, time_s: float, image: np.ndarray | None) -> Sighting:
         if image is None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gazeshift.errors import SettingsError
+from gazeshift.faces.appearance import SHAPE, Appearance
 
 Pair = tuple[float, float]
 
@@ -56,11 +57,14 @@ class FaceSettings:
     gaze_gain: Pair = (1, 1)
     head_gain: Pair = (0, 0)
     offset_deg: Pair = (0, 0)
+    person: Appearance | None = None  # Who was calibrated.
 
     def __post_init__(self) -> None:
         pairs = np.array([self.gaze_gain, self.head_gain, self.offset_deg, self.frame_wh or (1, 1)], float)
         if pairs.shape != (4, 2) or not np.isfinite(pairs).all() or pairs[-1].min() <= 0:
             raise ValueError(f"a face's settings must be pairs of finite numbers, got {self}")
+        if self.person is not None and not np.isfinite(np.reshape(self.person, SHAPE)).all():
+            raise ValueError("a face's appearance must be finite numbers")
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "FaceSettings":

@@ -2,6 +2,7 @@
 
 import { $, on, setText, showList, showValue } from "./dom.js";
 import { ask } from "./link.js";
+import { cameraFacts, decoded, paint } from "./pictures.js";
 
 const MIN_CROP_PX = 16;
 
@@ -58,12 +59,10 @@ class EyeCard {
 
   show(eye, sample) {
     this.eye = eye;
-    const counts = { damaged: eye.damaged, "clock faults": eye.clock_faults, "lost connections": eye.reconnects };
-    const faults = Object.entries(counts).flatMap(([what, count]) => (count ? [`${what}: ${count}`] : []));
     const openness = sample?.openness?.toFixed(2) ?? "not known";
     setText(this.part("camera"), eye.camera);
     setText(this.part("trouble"), eye.trouble ?? eye.advice ?? "");
-    setText(this.part("facts"), [openness, `${eye.fps.toFixed(0)} frames/s`, ...faults].join(" · "));
+    setText(this.part("facts"), [openness, ...cameraFacts(eye)].join(" · "));
     this.element.classList.toggle("is-out", Boolean(eye.trouble));
     $("meter", this.element).value = sample?.openness ?? 0;
     showValue(this.part("rotate"), eye.view.rotate_deg);
@@ -85,23 +84,6 @@ class EyeCard {
       view.stroke();
     }
   }
-}
-
-async function decoded(url) {
-  const picture = Object.assign(new Image(), { src: url });
-  await picture.decode();
-  return picture;
-}
-
-/** Draw a picture, and return a context whose units are the pixels of its original, of size `width` by `height`. */
-function paint(canvas, picture, [width, height]) {
-  [canvas.width, canvas.height] = [picture.width, picture.height];
-  const context = canvas.getContext("2d");
-  context.scale(picture.width / width, picture.height / height);
-  context.drawImage(picture, 0, 0, width, height);
-  context.strokeStyle = "#5cc8ff";
-  context.lineWidth = width / 120;
-  return context;
 }
 
 export function showEyes({ eyes, sample }) {

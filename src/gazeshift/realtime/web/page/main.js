@@ -4,6 +4,7 @@ import { showCalibration } from "./calibration.js";
 import { showCameras } from "./cameras.js";
 import { $, setText, showList, sleep } from "./dom.js";
 import { showEyes } from "./eyes.js";
+import { showFace } from "./face.js";
 import { ask } from "./link.js";
 import { showOutputs } from "./outputs.js";
 import { showGaze } from "./plot.js";
@@ -25,7 +26,7 @@ function showMessages({ next_step, notices, home }) {
   });
 }
 
-const SECTIONS = [showCameras, showEyes, showGaze, showCalibration, showProfiles, showOutputs, showTraining, showMessages];
+const SECTIONS = [showCameras, showEyes, showFace, showGaze, showCalibration, showProfiles, showOutputs, showTraining, showMessages];
 
 for (;;) {
   try {

@@ -3,6 +3,8 @@
 import { $, isNews, setText } from "./dom.js";
 
 const REASONS = {
+  no_face: "No face is followed.",
+  blink: "The eyes are shut.",
   no_eye: "No eye is in view.",
   frozen: "The picture has frozen.",
   misfit: "The profile does not fit.",
@@ -31,20 +33,21 @@ function checkText({ targets, mean_deg }) {
   return unseen ? `${text} There was no gaze at ${unseen} of ${targets.length} targets.` : text;
 }
 
-function gazeText(sample, profile) {
+function gazeText(sample, profile, face) {
   if (!sample || !Object.keys(sample.eyes).length) return "No frames.";
-  if (!profile.gives_gaze) return "Calibrate to get gaze.";
+  if (!profile.gives_gaze && !face) return "Calibrate to get gaze.";
   if (!sample.valid) return REASONS[sample.reason] ?? "No pupil in view.";
   const { yaw_deg, pitch_deg, confidence } = sample;
-  return `Yaw ${yaw_deg.toFixed(1)}°, pitch ${pitch_deg.toFixed(1)}°, confidence ${confidence.toFixed(2)}`;
+  const trust = profile.gives_gaze ? `confidence ${confidence.toFixed(2)}` : "rough until you calibrate";
+  return `Yaw ${yaw_deg.toFixed(1)}°, pitch ${pitch_deg.toFixed(1)}°, ${trust}`;
 }
 
-export function showGaze({ sample, profile, check, delay_ms }) {
+export function showGaze({ sample, profile, check, delay_ms, face }) {
   setText($("#delay"), delay_ms === null ? "" : `delay ${delay_ms.toFixed(1)} ms`);
   const dot = $("#gaze-dot");
   dot.setAttribute("visibility", sample?.valid ? "visible" : "hidden");
   if (sample?.valid) dot.setAttribute("transform", `translate(${sample.yaw_deg} ${-sample.pitch_deg})`);
-  setText($("#gaze-text"), gazeText(sample, profile));
+  setText($("#gaze-text"), gazeText(sample, profile, face));
   if (isNews($("#check-marks"), check)) {
     $("#check-marks").replaceChildren(...(check?.targets.flatMap(marks) ?? []));
     setText($("#check-text"), check ? checkText(check) : "");

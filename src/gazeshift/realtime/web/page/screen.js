@@ -1,4 +1,4 @@
-// Targets on a flat screen, for a head that stays still in front of its middle.
+// Targets on a flat screen, by their angles from a seat in front of its middle.
 
 import { degrees, direction, radians } from "./angles.js";
 import { $, setText, sleep } from "./dom.js";
@@ -11,6 +11,7 @@ export async function openScreen({ diagonal_in, distance_cm }, cancel) {
   const target = $("#target");
   stage.hidden = false;
   target.hidden = true;
+  setText($(".words", stage), "");
   await stage.requestFullscreen?.().catch(() => {}); // A window works too, with a smaller field.
   await sleep(0.3); // The size settles after the promise does.
   const listening = new AbortController();
@@ -33,19 +34,24 @@ export async function openScreen({ diagonal_in, distance_cm }, cancel) {
     size_cm: size.map((side) => (side * distance_cm) / distancePx()),
     distance_cm,
   };
+
+  async function draw(placeDeg, sizeDeg, look) {
+    await new Promise(requestAnimationFrame);
+    const [right, up, forward] = direction(placeDeg);
+    target.style.left = `clamp(0%, 50% + ${(distancePx() * right) / forward}px, 100%)`;
+    target.style.top = `clamp(0%, 50% - ${(distancePx() * up) / forward}px, 100%)`;
+    target.style.width = `${Math.max(distancePx() * radians(sizeDeg), 10)}px`;
+    target.className = look;
+    target.hidden = false;
+  }
+
   return {
     screen: document.fullscreenElement ? wholeScreen : null, // A window's middle is not the screen's.
     reachDeg: reach.map(degrees),
     distanceM: distance_cm / 100,
     say: (text) => setText($(".words", stage), text),
-    async show(placeDeg) {
-      await new Promise(requestAnimationFrame);
-      const [right, up, forward] = direction(placeDeg);
-      target.style.left = `calc(50% + ${(distancePx() * right) / forward}px)`;
-      target.style.top = `calc(50% - ${(distancePx() * up) / forward}px)`;
-      target.style.width = `${Math.max(distancePx() * radians(TARGET_DEG), 10)}px`;
-      target.hidden = false;
-    },
+    draw,
+    show: (placeDeg) => draw(placeDeg, TARGET_DEG, ""),
     async close() {
       listening.abort();
       stage.hidden = true;

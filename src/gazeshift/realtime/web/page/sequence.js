@@ -1,12 +1,14 @@
-// Lead the wearer through a calibration, a check or a recentre, on whichever display is chosen.
+// Lead the wearer through a calibration, a check, a recentre or the gaze dot, on whichever display is chosen.
 
 import { openBeeps, openSpeech } from "./cues.js";
 import { sleep } from "./dom.js";
+import { showGazeDot } from "./gaze_dot.js";
 import { openHeadset } from "./headset.js";
 import { ask } from "./link.js";
 import { openScreen } from "./screen.js";
 
 const LEAD_IN_S = 1.5;
+const PROMPT_S = 2.5;
 const SETTLE_S = 0.7;
 const CANCELLED = new Error("Cancelled. Nothing has changed.");
 
@@ -36,13 +38,19 @@ async function showTargets(display, { profile, pattern, display: kind }, step) {
   const geometry = { reach_deg: display.reachDeg, distance_m: display.distanceM, screen: display.screen };
   const sequence = await step(ask("begin", { profile, pattern, display: kind, ...geometry }));
   if (!sequence.cues.length) {
-    display.say?.("Hold your head still and follow the dot with your eyes. Esc cancels.");
+    const head = sequence.prompts.length ? "Sit as you usually do" : "Hold your head still";
+    display.say?.(`${head} and follow the dot with your eyes. Esc cancels.`);
     await step(display.show(sequence.targets_deg[0]));
   }
   await step(sleep(display.leadInS ?? LEAD_IN_S));
   display.say?.("");
   for (const [index, place] of sequence.targets_deg.entries()) {
     await step(display.show(place, sequence.cues[index]));
+    if (sequence.prompts[index]) {
+      display.say(`${sequence.prompts[index]}. Stay so, and look at the dot.`);
+      await step(sleep(PROMPT_S));
+      display.say("");
+    }
     await step(ask("dwell", { index }));
   }
   await follow(display, sequence, step);
@@ -56,9 +64,8 @@ async function showCentre(display, step) {
   await ask("recentre");
 }
 
-/** `task.pattern` is a calibration's, "check" or "recentre". */
-export async function perform(task) {
-  const isRecentre = task.pattern === "recentre";
+/** Open the task's display for `act(display, step)`, and then run `conclude(step)`. A cancel ends any `step` at once. */
+async function onDisplay(task, act, conclude = () => {}) {
   const cancelled = new Promise((_, reject) => (cancelRunning = () => reject(CANCELLED)));
   cancelled.catch(() => {});
   const step = (promise) => Promise.race([cancelled, promise]);
@@ -66,16 +73,25 @@ export async function perform(task) {
     const display = await openDisplay(task);
     let isDone = false;
     try {
-      await (isRecentre ? showCentre(display, step) : showTargets(display, task, step));
+      await act(display, step);
       isDone = true;
     } finally {
       await display.close(isDone);
     }
-    if (!isRecentre) await step(ask("finish"));
+    await conclude(step);
   } catch (error) {
     await ask("cancel");
     throw error;
   } finally {
     cancelRunning = null;
   }
+}
+
+/** `task.pattern` is a calibration's, "check", "recentre" or "gaze". */
+export async function perform(task) {
+  if (task.pattern === "recentre") return onDisplay(task, showCentre);
+  if (task.pattern !== "gaze") return onDisplay(task, (display, step) => showTargets(display, task, step), (step) => step(ask("finish")));
+  await onDisplay(task, showGazeDot).catch((error) => {
+    if (error !== CANCELLED) throw error;
+  });
 }

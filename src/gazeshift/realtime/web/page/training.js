@@ -12,10 +12,11 @@ function setUpRecording(row, name) {
     const question = `Delete the recording ${name}, and every copy of its pictures? This cannot be undone.`;
     return confirm(question) && ask("delete_recording", { name });
   });
-  return ({ seconds, bytes, isTicked }) => {
+  return ({ seconds, bytes, isTicked, shows_a_face }) => {
     setText($("b", row), name);
     setText($(".hint", row), `${format.duration(seconds)} · ${format.size(bytes)}`);
     showValue($("input", row), isTicked);
+    $("input", row).hidden = shows_a_face;
   };
 }
 
@@ -52,11 +53,11 @@ export function showTraining({ recorded_s, cameras, recordings, models, choices,
   setText($("#record"), isRecording ? `Stop recording (${recorded_s.toFixed(0)} s)` : "Record");
   $("#record").value = isRecording ? "stop" : "start";
   $("#record").disabled = !isRecording && cameras.problem !== null;
-  const items = recordings.map((one) => ({ ...one, isTicked: !choices.unticked.includes(one.name) }));
+  const items = recordings.map((one) => ({ ...one, isTicked: !one.shows_a_face && !choices.unticked.includes(one.name) }));
   showList($("#recordings"), items, "#recording-template", setUpRecording);
   showList($("#models"), models, "#model-template", setUpModel);
   showValue($("#minutes"), choices.minutes);
-  $("#train-form").hidden = training !== null || !recordings.length;
+  $("#train-form").hidden = training !== null || recordings.every((one) => one.shows_a_face);
   $("#training").hidden = training === null;
   if (training) showProgress(training);
   setText($("#verdict"), verdict ?? "");

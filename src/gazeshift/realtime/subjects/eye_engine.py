@@ -1,4 +1,4 @@
-"""The tracker for whatever the cameras deliver: the profile where it fits, and else openness and pupil alone."""
+"""The tracker for eye cameras: the profile where it fits, and else openness and pupil alone."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -6,6 +6,7 @@ from functools import cache
 from math import isfinite
 
 from gazeshift.errors import ModelError, SettingsError
+from gazeshift.realtime.subjects.subject import Sizes
 from gazeshift.samples import EyeSample, Sample
 from gazeshift.sources.framing import Framing, View
 from gazeshift.sources.stream import Frame
@@ -14,20 +15,17 @@ from gazeshift.tracking.model import Model
 from gazeshift.tracking.profile import Profile
 from gazeshift.tracking.tracker import Tracker
 
-Sizes = Mapping[str, tuple[int, int]]
-
 _starter = cache(Model)
 
 
-class Engine:
-    """Frames come in by source, as a recording names them. Samples go out by eye."""
-
+class EyeEngine:
     def __init__(self, profile: Profile | None, framing: Framing, sizes_wh: Sizes, sources: Collection[str]) -> None:
-        """`framing` serves while there is no profile. `sizes_wh` has those of the `sources` that have sent a frame."""
         self.sizes_wh = dict(sizes_wh)
-        self.mismatch: str | None = None  # Why the profile is not for one of the cameras.
+        self.mismatch: str | None = None
         self._names: dict[str, str] = {}  # The profile's name for the eye of each source that it takes.
-        if profile is not None:
+        if profile is not None and profile.settings.face is not None:
+            self.mismatch = f"{profile.name} is for a webcam, not for eye cameras. Choose or create another profile."
+        elif profile is not None:
             self._match(profile, sources)
         self.gives_gaze = profile is not None and profile.settings.is_calibrated and bool(self._names)
         if profile is None or not self._names:

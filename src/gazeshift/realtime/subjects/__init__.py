@@ -1,0 +1,1 @@
+"""What the cameras show: eyes close up, or a face. All that a live session does differently for the two is here."""
