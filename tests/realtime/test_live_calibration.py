@@ -177,7 +177,7 @@ def test_a_refit_keeps_the_recentre(live, person, opened, home):
 def test_a_calibration_that_is_worse_only_by_chance_is_not_held_back(new_deg, waits):
     def profile(error_deg):
         return SimpleNamespace(
-            metadata={}, settings=SimpleNamespace(is_calibrated=True, eyes="lr", error_deg=error_deg)
+            metadata={}, settings=SimpleNamespace(face=None, is_calibrated=True, eyes="lr", error_deg=error_deg)
         )
 
     assert bool(drawbacks(profile(new_deg), profile(0.63))) == waits
