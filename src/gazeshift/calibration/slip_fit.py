@@ -18,6 +18,7 @@ _TOLERATED_FALSE_SLIP = 2.5  # Times `STILL_IRISES`.
 _LIGHT_WEIGHT = 0.15  # `degrade` is harsher than a usual day.
 _SHRINKAGE = 2.0  # A few targets show only some of what gaze can do to the picture.
 _TURN_PRIOR = 0.25  # Zoom and roll are small, and hard to tell from a shift while far from aligned.
+_STIRRED = 0.3  # A place whose detail has this variance with gaze counts a quarter in the match.
 _SKIN_SHARE = 0.35  # Of the pupil's move, the most by which lids and skin seem to shift the picture.
 _PAIR_LAGS, _PAIR_GAIN = (3, 8, 20), 2.5  # Near frames differ by less than all that gaze does, so they count more.
 _SURE_SLIP = 2.0  # Times `STILL_IRISES`.
@@ -125,9 +126,9 @@ def _fit(images: np.ndarray, layout: Layout, *, learn_gaze: bool, partners: np.n
         whitened = np.linalg.solve(noise @ noise.T + _SHRINKAGE * np.eye(count), effects)
         information = effects.T @ whitened
         prior = np.diag([0, 0, 1, 1]) * _TURN_PRIOR * reach_px**2 * information[:2, :2].trace() + 1e-6 * np.eye(4)
-        return AlignmentStep(
-            points, template[rows, columns], weight * whitened @ np.linalg.solve(information + prior, motions)
-        )
+        estimator = weight * whitened @ np.linalg.solve(information + prior, motions)
+        stillness = 1 / (1 + by_gaze[rows, columns] / _STIRRED)
+        return AlignmentStep(points, template[rows, columns], estimator, stillness)
 
     to_eye_motion = np.kron(np.r_[layout.pupil, 1][:, None], np.diag(layout.scale))
     to_eye_motion /= STILL_IRISES * layout.iris_diameter

@@ -48,6 +48,7 @@ class AlignmentStep:
     points: np.ndarray  # (P, 3): x, y, 1 of the places that are compared.
     template: np.ndarray  # (P,)
     estimator: np.ndarray  # (P, 6): from differences to a correction of the pose.
+    stillness: np.ndarray  # (P,) from 0 to 1: how little gaze changes each place.
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,10 @@ class SlipEstimator:
             change = change + (seen @ -step.estimator + step.template @ step.estimator)
         # After recentring, some of the calibrated face may lie outside the picture.
         inside = (np.square(starts).reshape(-1, 2) < 1).astype(np.float32).min(axis=-1)
-        template = inside * step.template
+        weights = inside * step.stillness
+        template = weights * step.template
         norm = np.sqrt(template.sum_of_squares())
-        match = seen @ (template / norm).reshape(-1, 1) / np.sqrt((seen * inside).sum_of_squares() + 1e-6)
+        match = seen @ (weights * template / norm).reshape(-1, 1) / np.sqrt((seen * weights).sum_of_squares() + 1e-6)
         motion = (change @ self.to_eye_motion).sum_of_squares()
         counts = graph.op("Softsign", np.square(motion))
         # An alignment that has not found the face is worse than none.
