@@ -1,7 +1,7 @@
 """Learn from calibration frames which parts of the picture stay put, and how to align later frames to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -19,6 +19,8 @@ _LIGHT_WEIGHT = 0.15  # `degrade` is harsher than a usual day.
 _SHRINKAGE = 2.0  # A few targets show only some of what gaze can do to the picture.
 _TURN_PRIOR = 0.25  # Zoom and roll are small, and hard to tell from a shift while far from aligned.
 _STIRRED = 0.3  # A place whose detail has this variance with gaze counts a quarter in the match.
+_RIVAL_FRAMES = 12
+_SAME_CAMERA = 0.9  # No two eyes match this well.
 _SKIN_SHARE = 0.35  # Of the pupil's move, the most by which lids and skin seem to shift the picture.
 _PAIR_LAGS, _PAIR_GAIN = (3, 8, 20), 2.5  # Near frames differ by less than all that gaze does, so they count more.
 _SURE_SLIP = 2.0  # Times `STILL_IRISES`.
@@ -32,6 +34,7 @@ class Layout:
     pupil: np.ndarray  # Its usual place.
     iris_diameter: float
     coverage: np.ndarray  # A uint8 mask, of any size, of the parts that the camera saw.
+    other_eye: np.ndarray | None = None  # Some of its frames.
 
 
 def fit_slip_estimator(images: np.ndarray, layout: Layout, *, slipping: bool = False) -> SlipEstimator:
@@ -51,11 +54,30 @@ def fit_slip_estimator(images: np.ndarray, layout: Layout, *, slipping: bool = F
     others = np.resize(aligned[~left_out], aligned.shape)
     poses, matches = _fit(others, layout, learn_gaze=True).measure_images(aligned[left_out])
     if np.median(matches) < FOUND_MATCH:  # Nothing stays put, as in a crop that shows only the iris.
-        return SlipEstimator(slip_estimator.steps, np.zeros_like(slip_estimator.to_eye_motion))
+        return replace(slip_estimator, to_eye_motion=np.zeros_like(slip_estimator.to_eye_motion))
     false_slip = np.percentile(np.linalg.norm(poses @ slip_estimator.to_eye_motion, axis=1), 80)
-    return SlipEstimator(
-        slip_estimator.steps, slip_estimator.to_eye_motion / max(1, 3 * (false_slip - _TOLERATED_FALSE_SLIP))
-    )
+    to_eye_motion = slip_estimator.to_eye_motion / max(1, 3 * (false_slip - _TOLERATED_FALSE_SLIP))
+    if layout.other_eye is not None:
+        slip_estimator = replace(slip_estimator, rival=_rival(slip_estimator, layout.other_eye))
+    return replace(slip_estimator, to_eye_motion=to_eye_motion)
+
+
+def _rival(estimator: SlipEstimator, other_eye: np.ndarray) -> np.ndarray:
+    """Return the other eye's detail as it would be aligned if the cameras were exchanged, and perhaps mirrored."""
+    frames = other_eye[np.linspace(0, len(other_eye) - 1, _RIVAL_FRAMES).round().astype(int)]
+    flipped = np.array([frames, frames[:, ::-1], frames[:, :, ::-1], frames[:, ::-1, ::-1]])
+    poses, matches = estimator.measure_images(np.concatenate(flipped))
+    likeness = np.median(matches.reshape(4, -1), axis=1)
+    if likeness.max() > _SAME_CAMERA:  # One video has been given for both eyes.
+        return estimator.rival
+    aligned = map(_unmoved, flipped[likeness.argmax()], np.split(poses, 4)[likeness.argmax()])
+    columns, rows = to_pixels(estimator.steps[-1].points[:, :2], (WIDTH, HEIGHT)).round().astype(int).T
+    return _details(list(aligned)).mean(axis=0)[rows, columns]
+
+
+def _details(frames: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    small = [cv2.resize(frame.astype(np.float32), (WIDTH, HEIGHT)) for frame in frames]
+    return detail(np.array(small)[:, None])[:, 0]
 
 
 def without_slip(images: np.ndarray, pupils: np.ndarray, layout: Layout) -> np.ndarray:
@@ -132,22 +154,17 @@ def _fit(images: np.ndarray, layout: Layout, *, learn_gaze: bool, partners: np.n
 
     to_eye_motion = np.kron(np.r_[layout.pupil, 1][:, None], np.diag(layout.scale))
     to_eye_motion /= STILL_IRISES * layout.iris_diameter
-    return SlipEstimator([step(*settings) for settings in _STEPS], to_eye_motion)
+    return SlipEstimator([step(*settings) for settings in _STEPS], to_eye_motion, np.zeros(_STEPS[-1][1]))
 
 
 def _changes(images: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean detail, and samples (3, N, h, w) of how gaze, lighting and the picture's borders change it."""
     input_wh = (images.shape[2], images.shape[1])
-
-    def details(frames: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        small = [cv2.resize(frame.astype(np.float32), (WIDTH, HEIGHT)) for frame in frames]
-        return detail(np.array(small)[:, None])[:, 0]
-
-    plain = details(images)
+    plain = _details(images)
     template = plain.mean(axis=0)
-    by_light = details([degrade(image, rng) for image in images]) - plain
+    by_light = _details([degrade(image, rng) for image in images]) - plain
     slips_px = rng.normal(0, 2, (len(images), 2)).round()
-    slipped = details(_shifted(images, slips_px * np.divide(input_wh, (WIDTH, HEIGHT))))
+    slipped = _details(_shifted(images, slips_px * np.divide(input_wh, (WIDTH, HEIGHT))))
     return template, np.stack([plain - template, _LIGHT_WEIGHT * by_light, _shifted(slipped, -slips_px) - plain])
 
 

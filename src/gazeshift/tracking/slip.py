@@ -17,6 +17,7 @@ from gazeshift.geometry import to_pixels
 _SIZE_WH = WIDTH, HEIGHT = 64, 48  # Pixels here are those of this small picture.
 STILL_IRISES = 0.012  # Skin moves this much by itself, so a smaller motion is not taken for slip.
 _LOST_MATCH, FOUND_MATCH = 0.3, 0.45
+_RIVAL_GAIN = 20.0  # A lead of a twentieth over the rival leaves the match as it is.
 
 
 @cache
@@ -57,6 +58,8 @@ class SlipEstimator:
 
     steps: list[AlignmentStep]
     to_eye_motion: np.ndarray  # (6, 2): from a pose to the motion at the eye, where 1 is the least that counts.
+    # (P,) at the last step's points: the wearer's other eye, turned to look as like this one as it can, or zeros.
+    rival: np.ndarray
 
     def measure(self, graph: Graph, images: Array, start_pose: Array) -> tuple[Array, Array, Array]:
         """Align (N, 1, 96, 128) images.
@@ -82,9 +85,10 @@ class SlipEstimator:
         # After recentring, some of the calibrated face may lie outside the picture.
         inside = (np.square(starts).reshape(-1, 2) < 1).astype(np.float32).min(axis=-1)
         weights = inside * step.stillness
-        template = weights * step.template
-        norm = np.sqrt(template.sum_of_squares())
-        match = seen @ (weights * template / norm).reshape(-1, 1) / np.sqrt((seen * weights).sum_of_squares() + 1e-6)
+        own, rival = (_correlator(weights, template) for template in (step.template, self.rival))
+        # A picture that is more like the rival does not match, however symmetric the face.
+        likenesses = seen @ np.concatenate([own, _RIVAL_GAIN * (own - rival)], axis=1)
+        match = likenesses.min(axis=-1, keepdims=True) / np.sqrt((seen * weights).sum_of_squares() + 1e-6)
         motion = (change @ self.to_eye_motion).sum_of_squares()
         counts = graph.op("Softsign", np.square(motion))
         # An alignment that has not found the face is worse than none.
@@ -100,6 +104,11 @@ class SlipEstimator:
         batches = np.array_split(images[:, None], len(images) // 64 + 1)
         found = np.concatenate([session.run(None, {"image": batch.astype(np.float32)})[0] for batch in batches])
         return found[:, :6], found[:, 6]
+
+
+def _correlator(weights: Array, template: np.ndarray) -> Array:
+    weighted = weights * template
+    return (weights * weighted / np.sqrt(weighted.sum_of_squares() + 1e-6)).reshape(-1, 1)
 
 
 def undo_slip(embeddings: Array, poses: Array, keypoints: int) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from gazeshift.geometry import from_pixels
 from gazeshift.tracking.validity.reading import Reading
 
-_SURELY_OPEN = 0.8
+_SURELY_OPEN = 0.55
 _SAME_FACE = 0.4  # Of the usual match, or a correlation with the last open eye. A shut eye has about 0.8 of both.
 _LIDS_REACH = (0.55, 0.7)  # From the pupil, in image points. The face beyond stays as it is in a blink.
 
