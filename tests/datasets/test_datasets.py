@@ -10,10 +10,13 @@ import gazeshift
 from gazeshift import View
 from gazeshift.datasets.opening import dataset_among, open_split
 from gazeshift.datasets.split import numbered
+from gazeshift.datasets.wearing_changes import changing_light
 from gazeshift.errors import GazeShiftError
 from gazeshift.simulator.behaviour import GRID_DEG
 from gazeshift.tracking.model import Model
 from gazeshift.training.dataset_frames import DatasetFrames
+from gazeshift.training.labels import feature_labels
+from gazeshift.training.objectives.pairs import pairs_for
 from gazeshift.training.picture_cache import PictureCache
 from gazeshift.training.recipe import load_recipe
 
@@ -38,6 +41,51 @@ def test_nvgazes_right_eyes_are_mirrored_with_their_gaze():
     )
 
     assert left * right > 0.8
+
+
+def test_changes_alter_light_and_fit_but_not_the_people_or_their_targets(tmp_path):
+    options = {"layout": "nvgaze", "people": 2, "seed": 3, "seconds": 12, "fps": 2}
+    roots = dataset("nvgaze"), gazeshift.simulate(tmp_path, changes=True, **options)
+    steady, changing = (open_split(root, held_out=True, labelled=True) for root in roots)
+    pupils_px = [feature_labels(split, load_recipe("features"))[..., :2] for split in (steady, changing)]
+    left = np.flatnonzero(~steady.flipped)
+    gains = [changing.image(row, 0).mean() / steady.image(row, 0).mean() for row in left]
+
+    np.testing.assert_array_equal(changing.angles_deg, steady.angles_deg)
+    assert 1 < np.nanmean(np.abs(np.subtract(*pupils_px))) < 30
+    assert 0.01 < np.std(gains) < 0.15
+
+
+def test_a_kind_of_camera_reaches_the_images_and_an_unknown_one_is_refused(tmp_path):
+    options = {"layout": "nvgaze", "people": 2, "seed": 3, "seconds": 10, "fps": 2}
+    roots = dataset("nvgaze"), gazeshift.simulate(tmp_path / "bright", kind="bright-pupil", **options)
+    pupil_levels = []
+    for split in (open_split(root, held_out=True, labelled=True) for root in roots):
+        pupils_px = feature_labels(split, load_recipe("features"))[:, 0, :2]
+        row = np.flatnonzero(np.isfinite(pupils_px[:, 0]))[0]
+        x, y = pupils_px[row].astype(int)
+        pupil_levels.append(np.median(split.image(row, 0)[y - 9 : y + 9, x - 9 : x + 9]))
+
+    assert pupil_levels[1] > pupil_levels[0] + 30
+    with pytest.raises(GazeShiftError, match="--kind must be one of plain"):
+        gazeshift.simulate(tmp_path / "other", kind="cat")
+
+
+def test_light_differs_more_between_wearings_than_from_one_frame_to_the_next():
+    grey, times_s = np.full((9, 9), 100, np.uint8), np.arange(60) / 30
+    wearings = [changing_light(np.random.default_rng(seed), times_s) for seed in range(20)]
+    levels = np.array([[light.shine_on(grey).mean() for light in lights] for lights in wearings])
+
+    assert np.abs(np.diff(levels)).max() < 1 < np.ptp(levels, axis=1).mean() < levels.mean(axis=1).std()
+
+
+def test_pairs_of_one_eye_span_a_persons_wearings():
+    recipe = load_recipe("paper")
+    frames = DatasetFrames(open_split(dataset("vrgaze"), held_out=False, labelled=False), View(), recipe.input_wh)
+    rows, eyes = np.divmod(pairs_for(frames, recipe).sample(100, np.random.default_rng(0)).reshape(2, -1), 2)
+
+    assert (eyes[0] == eyes[1]).all()
+    assert 0.3 < np.not_equal(*frames.split.wearings[rows]).mean() < 0.7
 
 
 def test_a_recording_is_not_a_dataset(tmp_path):

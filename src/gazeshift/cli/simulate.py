@@ -27,16 +27,32 @@ def simulate(
     layout: Annotated[
         str, Option(metavar="recording|vrgaze|openeds|nvgaze", help="Videos, or images in a dataset's layout.")
     ] = "recording",
+    kind: Annotated[
+        str,
+        Option(help="Wearer or camera: plain, narrow, make-up, spectacles, bright-pupil, dark, visible-light, pale."),
+    ] = "plain",
     people: Annotated[int | None, Option(help="By default 1, or 2 for a dataset's layout.")] = None,
     seed: Annotated[int, Option(help="Chooses the headset and its wearers.")] = 0,
     seconds: Annotated[float, Option(help="The length of each person's video.")] = 40,
     slip_mm: Annotated[float, Option(help="How far the headset slips after calibration.")] = 0.5,
     wearings: Annotated[int, Option(help="In a dataset: how often each person puts the headset on.")] = 1,
     fps: Annotated[float, Option(help="In a dataset: the frame rate. A low one gives more targets for the time.")] = 30,
+    changes: Annotated[
+        bool, Option("--changes", help="In a dataset: light and fit differ between wearings, and drift within each.")
+    ] = False,
 ) -> None:
     """Render infrared eyes with known gaze."""
     print(
         gazeshift.simulate(
-            out, layout=layout, people=people, seed=seed, seconds=seconds, slip_mm=slip_mm, wearings=wearings, fps=fps
+            out,
+            layout=layout,
+            kind=kind,
+            people=people,
+            seed=seed,
+            seconds=seconds,
+            slip_mm=slip_mm,
+            wearings=wearings,
+            fps=fps,
+            changes=changes,
         )
     )

@@ -1,7 +1,7 @@
 """A simulation's folder, which appears whole and is rendered only once."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from gazeshift.datasets.simulated import SIZES_WH, DatasetWriter
 from gazeshift.datasets.simulated_recording import FPS, write_recording
 from gazeshift.errors import OutputError, SettingsError
 from gazeshift.simulator.behaviour import FIXATION_S, GRID_DEG
+from gazeshift.simulator.kinds import KINDS
 from gazeshift.simulator.wearer import Wearer
 
 RECORDING = "recording"  # The layout that is not a dataset's.
+PLAIN = "plain"  # The kind of wearer and camera that is the default.
 _VERSION = 1
 _SETTINGS_FILE = "simulation.json"
 _RENDERED = ".simulation.whole"
@@ -34,12 +36,16 @@ class Simulation:
     slip_mm: float
     wearings: int
     fps: float
+    changes: bool = False
+    kind: str = PLAIN
 
     def __post_init__(self) -> None:
         if self.layout not in (RECORDING, *SIZES_WH):
             raise SettingsError(f"The layout must be one of {RECORDING}, {', '.join(SIZES_WH)}; got {self.layout!r}.")
-        if self.layout == RECORDING and (self.wearings, self.fps) != (1, FPS):
-            raise SettingsError("--wearings and --fps are for the datasets' layouts. Add --layout vrgaze.")
+        if self.kind not in KINDS:
+            raise SettingsError(f"--kind must be one of {', '.join(KINDS)}; got {self.kind!r}.")
+        if self.layout == RECORDING and (self.wearings, self.fps, self.changes) != (1, FPS, False):
+            raise SettingsError("--wearings, --fps and --changes are for the datasets' layouts. Add --layout vrgaze.")
         for name, value, low, high in (
             ("people", self.people, least_people(self.layout), 9999),
             ("seed", self.seed, 0, 2**62),
@@ -51,23 +57,24 @@ class Simulation:
             if not low <= value <= high:
                 raise SettingsError(f"--{name} must lie between {low:g} and {high:g}, got {value}.")
 
-    def write(self, out: Path) -> None:
+    def write(self, out: Path, each: Callable[..., Iterable] = map) -> None:
+        """`each` maps over a dataset's people, as in `DatasetWriter.write`."""
         if self._is_in(out) and not (out / _RENDERED).exists():  # Without the lock, since it may be read-only.
             return
         with sole_writer(out):
             _move_into_place(out)
             if not self._is_in(out):
-                self._render(out)
+                self._render(out, each)
                 _move_into_place(out)
 
-    def _render(self, out: Path) -> None:
+    def _render(self, out: Path, each: Callable[..., Iterable]) -> None:
         if not is_vacant(out):
             raise OutputError(f"{out} exists and does not hold this simulation. Choose a new or empty folder.")
         with needing_room(out), scratch_beside(out / "simulation") as scratch, progress("Simulating") as report:
             if self.layout == RECORDING:
                 self._write_recordings(scratch, report)
             else:
-                DatasetWriter(scratch, **asdict(self)).write(report)
+                DatasetWriter(scratch, **asdict(self)).write(report, each)
             (scratch / _SETTINGS_FILE).write_text(json.dumps(self._to_json()) + "\n", encoding="utf-8")
             scratch.rename(out / _RENDERED)
 
@@ -78,12 +85,17 @@ class Simulation:
                 report((person + share) / self.people)
 
             folder = root / f"person{person:02d}" if self.people > 1 else root
-            write_recording(folder, Wearer(self.seed, person), self.seconds, self.slip_mm, report_person)
+            wearer = Wearer(self.seed, person, kind=self.kind)
+            write_recording(folder, wearer, self.seconds, self.slip_mm, report_person)
 
     def _to_json(self) -> dict[str, object]:
         settings = {"version": _VERSION, **asdict(self)}
         if self.layout == RECORDING:
             del settings["wearings"], settings["fps"]
+        if not self.changes:
+            del settings["changes"]
+        if self.kind == PLAIN:
+            del settings["kind"]
         return settings
 
     def _is_in(self, out: Path) -> bool:
