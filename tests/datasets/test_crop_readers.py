@@ -77,6 +77,8 @@ def test_damage_names_its_file_or_skips_the_picture(tmp_path):
         ({"gaze": np.zeros((4, 2)), "subject": np.zeros(3, int)}, "each of the 4 images"),
         ({"gaze": np.zeros((4, 2), object)}, "plain arrays"),
         ({"subject": np.zeros(4, int)}, "no gaze labels"),
+        ({"gaze": np.zeros((4, 2)), "picture": [7, 7, 7, 8]}, "picture 7 has 3 crops"),
+        ({"gaze": np.zeros((4, 2)), "picture": np.zeros(4)}, "picture must hold a whole number or a name"),
     ],
 )
 def test_bad_arrays_name_their_cause(tmp_path, arrays, cause):
@@ -91,6 +93,15 @@ def test_arrays_are_recordings_when_bare_or_in_company(tmp_path):
     np.savez(bare := tmp_path / "b.npz", image=crops(0, 60)[0])
 
     assert [dataset_among(sources) for sources in ([labelled], [bare], [labelled, bare])] == [labelled, None, None]
+
+
+def test_arrays_name_the_two_eyes_of_a_picture_within_each_person(tmp_path):
+    names = {"subject": ["a", "a", "a", "b", "a", "b"], "picture": ["x", "y", "z", "x", "x", "x"]}
+    np.savez(tmp_path / "crops.npz", image=crops(0, 60)[0][:6], **names)
+    split = open_split(tmp_path, held_out=False, labelled=False)
+
+    assert split.other_eyes().tolist() == [[0, 4], [3, 5]]
+    assert split.wearings[0] == split.wearings[1] != split.wearings[4]
 
 
 def drawn_pairs(root, kinds, seed):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -12,7 +13,10 @@ from paper_datasets import dataset
 import gazeshift
 from gazeshift.datasets.opening import open_split
 from gazeshift.errors import GazeShiftError
-from gazeshift.paper.protocols import Fixations, draw_trials, errors_by_person_deg, nearest_to_median
+from gazeshift.paper.methods import Method
+from gazeshift.paper.polynomial import polynomial_predictions_deg
+from gazeshift.paper.protocols import CALIBRATORS, Fixations, draw_trials, errors_by_person_deg, nearest_to_median
+from gazeshift.paper.trivial import cut_to_sizes
 from gazeshift.tracking.model import STARTER
 
 QUICK = {"k": [9], "splits": 2}
@@ -43,7 +47,7 @@ def test_a_blink_is_not_the_frame_of_a_fixation():
     assert nearest_to_median(np.array([[9.0, 9], [1, 1.2], [1.1, 1.1], [1.2, 1], [-4, 0]])) == 2
 
 
-@pytest.mark.parametrize("calibrator", ["ridge", "default"])
+@pytest.mark.parametrize("calibrator", ["ridge", "default", "polynomial"])
 def test_one_calibration_for_all_cannot_undo_each_persons_offset(calibrator):
     angles_deg, people = np.random.default_rng(0).uniform(-20, 20, (120, 2)), np.repeat(["a", "b"], 60)
     embeddings = (angles_deg + np.where(people == "a", 3, -3)[:, None] * (1, 0))[:, None]
@@ -55,6 +59,40 @@ def test_one_calibration_for_all_cannot_undo_each_persons_offset(calibrator):
 
     assert max(own.values()) < 0.1
     assert np.mean(list(pooled.values())) == pytest.approx(3, abs=0.5)
+
+
+def test_the_polynomial_ensemble_is_the_mean_of_three_ridges_on_every_monomial():
+    from sklearn.kernel_ridge import KernelRidge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import PolynomialFeatures
+
+    rng = np.random.default_rng(0)
+    known, tested, angles_deg = rng.normal(size=(30, 5)), rng.normal(size=(7, 5)) / 2, rng.normal(size=(30, 2))
+    known = (known - known.mean(axis=0)) / np.sqrt(known.var(axis=0).sum())
+    ridges = [make_pipeline(PolynomialFeatures(degree), KernelRidge(alpha=1e-3)) for degree in (1, 2, 3)]
+    expected_deg = np.mean([ridge.fit(known, angles_deg).predict(tested) for ridge in ridges], axis=0)
+
+    assert polynomial_predictions_deg(255 * known + 9, angles_deg, 255 * tested + 9) == pytest.approx(expected_deg)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 255])
+@pytest.mark.parametrize("calibrator", list(CALIBRATORS))
+def test_head_pose_turns_the_eyes_angle_in_the_head_into_gaze(calibrator, unit):
+    in_head_deg, poses_deg = np.random.default_rng(0).uniform(-15, 15, (2, 60, 2))
+    people, trials = np.zeros(60), list(draw_trials(np.zeros(60), 40, 1, 0))
+    alone = Fixations(unit * in_head_deg[:, None], in_head_deg + poses_deg, people, people, None, is_remote=True)
+
+    assert errors_by_person_deg(alone, trials, calibrator)["0.0"] > 9
+    assert errors_by_person_deg(replace(alone, poses_deg=poses_deg), trials, calibrator)["0.0"] < 1
+
+
+def test_pixels_cut_to_a_size_keep_their_strongest_directions():
+    strong, faint = np.random.default_rng(0).normal(size=(2, 200, 1, 2))
+    pixels = Fixations(np.concatenate([faint, 90 * strong + 128], axis=2), *np.zeros((3, 200)), None)
+    ((method, cut),) = cut_to_sizes(Method("pixels", "", None), pixels, {2, 4})
+
+    assert (method.name, cut.embedding_size) == ("pixels, cut to 2", 2)
+    assert cut.embeddings.var(axis=0).sum() == pytest.approx((90 * strong).var(axis=0).sum(), rel=1e-3)
 
 
 def test_the_command_scores_models_encoders_and_tables_beside_the_baselines(cli, tmp_path):
@@ -72,9 +110,22 @@ def test_the_command_scores_models_encoders_and_tables_beside_the_baselines(cli,
     done = cli("benchmark", split.root, "--model", *models, "--k", 9, "--splits", 2, "--json", "--report", report)
     results = json.loads(done.stdout)
     scores = errors_deg(results, "per-wearing")
+    sizes = {result["method"]: result["embedding_size"] for result in results}
 
     assert list(scores)[:4] == ["seen", exact.stem, "noise", "pool"]
-    assert list(scores)[4:] == ["blurred pixels", "dark blob", "untrained encoder", "constant guess"]
+    assert list(scores)[4:] == [
+        "blurred pixels",
+        "blurred pixels, cut to 2",
+        "dark blob",
+        "untrained encoder",
+        "constant guess",
+    ]
+    assert [sizes[name] for name in ("noise", "pool", "blurred pixels", "blurred pixels, cut to 2")] == [
+        2,
+        768,
+        1200,
+        2,
+    ]
     assert scores[exact.stem] < 0.1 < scores["seen"] < 3
     assert max(scores["pool"], scores["dark blob"], scores["blurred pixels"]) < 8 < scores["noise"]
     assert errors_deg(results, "per-wearing", "default")["seen"] < errors_deg(results, calibrator="default")["seen"]
@@ -112,6 +163,8 @@ def test_mistakes_name_their_cause(tmp_path):
         (tmp_path / "bad.onnx", QUICK, "not an ONNX file"),
         (STARTER / "encoder.onnx", QUICK, "give its folder"),
         ([STARTER, STARTER], QUICK, "Two methods are named"),
+        ([], QUICK | {"calibrators": ["cubic"]}, "--calibrator must be one of"),
+        ([], QUICK | {"head_pose": True}, "Leave --head-pose out"),
         ([], {"k": [60]}, "Lower --k"),
         ([], QUICK | {"report": short}, "is a .html file"),
         ([], QUICK | {"report": shutil.copy(short, tmp_path / "mine.html")}, "not an earlier report"),

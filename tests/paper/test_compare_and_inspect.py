@@ -52,6 +52,7 @@ def test_compare_averages_seeds_and_skips_what_is_done(compared):
     assert "random weights; 3 steps" in results[0]["origin"] and "(openeds)" in results[0]["origin"]
     assert run_again() == results
     assert [path.stat().st_mtime_ns for path in weights] == stamps
+    assert {"local-contrast pixels", "blurred pixels, cut to 12"} < {result["method"] for result in results}
     assert "dark blob" in (folder / "runs" / "report.html").read_text(encoding="utf-8")
 
 
@@ -75,7 +76,7 @@ def test_inspect_redirects_without_importing_the_users_encoder(compared, tmp_pat
 
     assert "gazeshift_encoder_net" not in sys.modules
     assert json.loads((model / "model.json").read_text())["recipe"]["encoder"] == "net.py:Net"
-    assert (facts["encoder_parameters"], facts["multiply_adds"]) == (101 * 12, 100 * 12)
+    assert (facts["encoder_parameters"], facts["multiply_adds"]) == (101 * 12, 100 * 12 + 2 * 80**3)
     assert list(facts["cosine_distances"]) == ["gaze", "appearance"]
     assert page.count("<img") == 7
     assert "second row" in page and "red dot" not in page

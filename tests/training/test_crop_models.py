@@ -88,11 +88,13 @@ def test_inspect_redirects_crops_and_the_embedding_ignores_light(model, tmp_path
 
 def test_each_fold_is_fine_tuned_without_its_test_person(model, tmp_path):
     root, report = write_mpiigaze(tmp_path / "MPIIGaze"), tmp_path / "report.html"
-    results = gazeshift.benchmark(root, model, k=[50], splits=2, fine_tune=tmp_path / "folds", steps=3, report=report)
+    options = {"k": [50], "splits": 2, "head_pose": True, "report": report}
+    results = gazeshift.benchmark(root, model, fine_tune=tmp_path / "folds", steps=3, **options)
     scores = errors_deg(results, "mlp")
     folds = [json.loads(path.read_text())["training"] for path in sorted(tmp_path.glob("folds/model/*/model.json"))]
 
-    assert list(scores) == ["model", "model fine-tuned", "raw pixels", "untrained encoder", "constant guess"]
+    assert list(scores)[:4] == ["model", "model fine-tuned", "standardised pixels", "standardised pixels, cut to 64"]
+    assert list(scores)[4:] == ["raw pixels", "untrained encoder", "head pose alone", "constant guess"]
     assert {result["protocol"] for result in results} == {"leave-one-person-out"}
     assert all(list(result["people_deg"]) == ["p00", "p01"] and not result["seen_people"] for result in results)
     assert max(scores["model"], scores["model fine-tuned"]) < scores["constant guess"]
@@ -114,7 +116,7 @@ def test_on_real_crops_remote_fast_clearly_beats_raw_pixels_and_drops_few_frames
     arrays = np.load(sample_data / "mpiigaze-p00" / "p00.npz")
     np.savez(tmp_path / "odd.npz", image=arrays["image"][1::2], gaze=arrays["gaze"][1::2])
     model = gazeshift.train(arrays["image"], tmp_path / "model", steps=250)
-    scores = errors_deg(gazeshift.benchmark(tmp_path / "odd.npz", model, splits=3), "ridge")
+    scores = errors_deg(gazeshift.benchmark(tmp_path / "odd.npz", model, splits=3, calibrators="ridge"), "ridge")
     valid = tracked(arrays["image"][1::2], np.degrees(arrays["gaze"][1::2]), model, tmp_path)[1]
 
     assert scores["model"] < 0.85 * min(scores["raw pixels"], 3.85)

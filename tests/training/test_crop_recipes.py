@@ -8,13 +8,12 @@ from torch.utils.flop_counter import FlopCounterMode
 import gazeshift
 from gazeshift import View
 from gazeshift.errors import GazeShiftError
-from gazeshift.paper.compare import TABLES
 from gazeshift.training.dataset_frames import DatasetFrames
 from gazeshift.training.encoders import flat_encoder
 from gazeshift.training.engine.learner import as_batch
 from gazeshift.training.labels import training_split
 from gazeshift.training.picture_cache import PictureCache
-from gazeshift.training.recipe import load_recipe
+from gazeshift.training.recipe import built_in_names, load_recipe
 from gazeshift.training.run import build_objective
 
 
@@ -29,7 +28,7 @@ def objective_for(tmp_path_factory):
     return build
 
 
-@pytest.mark.parametrize("name", sorted({*TABLES["table7"], *TABLES["table8"], "remote-fast"} - {"remote-imagenet"}))
+@pytest.mark.parametrize("name", [name for name in built_in_names() if "remote" in name and "imagenet" not in name])
 def test_gradients_reach_every_weight_that_learns(objective_for, name):
     objective = objective_for(load_recipe(name).overridden(batch_size=4))
     objective(as_batch(objective.sample_batch(np.random.default_rng(0)))).backward()
@@ -40,7 +39,7 @@ def test_gradients_reach_every_weight_that_learns(objective_for, name):
 
 @pytest.mark.parametrize(("name", "parameters", "multiply_adds"), [("remote", 1, 2), ("remote-resnet18", 11, 75)])
 def test_the_encoders_have_the_sizes_of_table_7(name, parameters, multiply_adds):
-    encoder = flat_encoder(load_recipe(name), 12).eval()
+    encoder = flat_encoder(load_recipe(name).overridden(contrast="raw"), 12).eval()
     with FlopCounterMode(display=False) as counter:
         encoder(torch.zeros(1, 1, 32, 64), None)
 

@@ -17,6 +17,11 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
 Sizes = Annotated[list[int] | None, Option(help="Calibration fixations. By default 17 to 60, or 100 eye crops.")]
 Splits = Annotated[int, Option(help="How many different calibrations to draw for each K.")]
+Calibrators = Annotated[
+    list[str] | None,
+    Option(metavar="ridge|default|polynomial|mlp", help="Score only with these. By default, those that suit the data."),
+]
+HeadPose = Annotated[bool, Option("--head-pose", help="Eye crops: give the calibrator the head's yaw and pitch too.")]
 Minutes = Annotated[float | None, Option(help="A budget for each training.")]
 Steps = Annotated[int | None, Option(help="Train each for this many steps.")]
 Epochs = Annotated[float | None, Option(help="Train each for this many passes over the frames.")]
@@ -39,6 +44,8 @@ def benchmark(
     report: Report = None,
     k: Sizes = None,
     splits: Splits = 10,
+    calibrator: Calibrators = None,
+    head_pose: HeadPose = False,
     seed: Annotated[int, Option(help="Chooses the splits.")] = 0,
     onnx_levels: Annotated[str, Option(metavar="0..1|-1..1|0..255", help="What an .onnx encoder expects.")] = "0..1",
     fine_tune: Annotated[
@@ -59,6 +66,8 @@ def benchmark(
         report=report,
         k=k or (),
         splits=splits,
+        calibrators=calibrator or (),
+        head_pose=head_pose,
         seed=seed,
         onnx_levels=onnx_levels,
         fine_tune=fine_tune,
@@ -90,6 +99,8 @@ def compare(
     as_json: AsJson = False,
     k: Sizes = None,
     splits: Splits = 10,
+    calibrator: Calibrators = None,
+    head_pose: HeadPose = False,
     device: Device = "auto",
     cache_dir: CacheOption = None,
     cache_gb: CacheSize = 1.5,
@@ -107,6 +118,8 @@ def compare(
         epochs=epochs,
         k=k or (),
         splits=splits,
+        calibrators=calibrator or (),
+        head_pose=head_pose,
         device=device,
         cache_dir=cache_dir,
         cache_gb=cache_gb,

@@ -1,10 +1,11 @@
-"""Plain arrays of eye crops in one .npz: `image` and any of `gaze`, `head_pose`, `subject` and `time_s`."""
+"""Plain arrays of eye crops in one .npz: `image` and any of `gaze`, `head_pose`, `subject`, `picture` and `time_s`."""
 
 from pathlib import Path
 
 import numpy as np
 
 from gazeshift.datasets.crops import Crops
+from gazeshift.datasets.split import numbered
 from gazeshift.errors import RecordingError
 from gazeshift.sources.arrays import ArrayStream, array_names, load_arrays
 from gazeshift.sources.framing import to_grey
@@ -35,7 +36,7 @@ def recognises(root: Path) -> bool:
 def read(root: Path, *, held_out: bool, labelled: bool) -> Crops:
     path = _file(root)
     assert path is not None
-    unlabelled = ["image", "time_s", "subject", "head_pose"]
+    unlabelled = ["image", "time_s", "subject", "head_pose", "picture"]
     arrays = load_arrays(path, [*unlabelled, "gaze"] if labelled else unlabelled)
     stream = ArrayStream(arrays["image"], None, arrays.get("time_s"), path)
     count = len(stream.frames)
@@ -47,14 +48,42 @@ def read(root: Path, *, held_out: bool, labelled: bool) -> Crops:
     for name, column in (("gaze", "gaze_deg"), ("head_pose", "pose_deg")):
         if name in arrays:
             columns[column] = _degrees(path, name, arrays[name], count)
+    if "picture" in arrays:
+        columns["picture"] = _pictures(path, arrays["picture"], columns["person"])
+        columns["day"] = _places_in_pictures(columns["picture"])  # Keeps the two eyes apart, as two wearings.
     if "time_s" in arrays:
         columns["time_s"] = stream.facts.times_s
     return Crops.of("arrays", root, lambda number: to_grey(stream.frames[number]), [path], columns)
 
 
+def _check_names(path: Path, name: str, values: np.ndarray, count: int) -> None:
+    if values.shape != (count,) or values.dtype.kind not in "iuUS":
+        raise RecordingError(f"{path}: {name} must hold a whole number or a name for each of the {count} images.")
+
+
+def _pictures(path: Path, pictures: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Number the pictures. Two people may use the same names for theirs."""
+    _check_names(path, "picture", pictures, len(people))
+    numbers = numbered(people, pictures)
+    crops_in = np.bincount(numbers)[numbers]
+    if crops_in.max() > 2:
+        row = crops_in.argmax()
+        raise RecordingError(
+            f"{path}: picture {pictures[row]} has {crops_in[row]} crops of one person. "
+            "Only the two eyes of one picture may share a picture; give subject too if it shows several people."
+        )
+    return numbers
+
+
+def _places_in_pictures(pictures: np.ndarray) -> np.ndarray:
+    """Return 0 for the first crop of each picture, and 1 for its second."""
+    places = np.ones(len(pictures), int)
+    places[np.unique(pictures, return_index=True)[1]] = 0
+    return places
+
+
 def _people(path: Path, subjects: np.ndarray, count: int) -> np.ndarray:
-    if subjects.shape != (count,) or subjects.dtype.kind not in "iuUS":
-        raise RecordingError(f"{path}: subject must hold a whole number or a name for each of the {count} images.")
+    _check_names(path, "subject", subjects, count)
     names, places = np.unique(subjects, return_inverse=True)
     return (names.astype(str) if names.dtype.kind in "US" else np.array([f"p{n:02d}" for n in names]))[places]
 

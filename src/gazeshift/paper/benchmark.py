@@ -21,6 +21,8 @@ def benchmark(
     report: FileName | None = None,
     k: Sequence[int] = (),
     splits: int = 10,
+    calibrators: str | Sequence[str] = (),
+    head_pose: bool = False,
     seed: int = 0,
     onnx_levels: str = "0..1",
     fine_tune: FileName | None = None,
@@ -39,6 +41,8 @@ def benchmark(
         report: An HTML file to write.
         k: How many fixations calibrate each person. By default the paper's 17 to 60, or 100 eye crops.
         splits: How many different calibrations to draw for each K.
+        calibrators: Some of "ridge", "default", "polynomial" and "mlp". By default, those that suit each protocol.
+        head_pose: For eye crops, give the calibrator the head's yaw and pitch too.
         seed: Chooses those calibrations, and seeds a fine-tuning.
         onnx_levels: The intensities that an ONNX encoder expects: "0..1", "-1..1" or "0..255".
         fine_tune: For eye crops, a folder into which each model is also fine-tuned once for each held-out person,
@@ -51,8 +55,9 @@ def benchmark(
         cache_gb: The most that those frames may take.
 
     Returns:
-        A dictionary for each method, protocol, calibrator and K, with the keys `method`, `protocol`, `calibrator`, `k`,
-        `mean_deg` and `std_deg` (both over people), `people_deg`, `origin` and `seen_people`.
+        A dictionary for each method, protocol, calibrator and K, with the keys `method`, `embedding_size`, `protocol`,
+        `calibrator`, `head_pose`, `k`, `mean_deg` and `std_deg` (both over people), `people_deg`, `origin` and
+        `seen_people`.
 
     Raises:
         SettingsError: An option is invalid, or a model to fine-tune has seen a test person.
@@ -68,7 +73,7 @@ def benchmark(
     if fine_tune is None and (minutes, steps, epochs) != (None, None, None):
         raise SettingsError("--minutes, --steps and --epochs are the length of a fine-tuning. Give --fine-tune too.")
     paths = [*map(model_folder, [models] if isinstance(models, str | PathLike) else models)]
-    scorer = Scorer(dataset, report, k, splits, seed)
+    scorer = Scorer(dataset, report, k, splits, seed, calibrators=calibrators, head_pose=head_pose)
     methods, folded = [open_method(path, scorer.split, onnx_levels) for path in paths or [model_folder(None)]], []
     if fine_tune is not None:
         check_folds(scorer.split)

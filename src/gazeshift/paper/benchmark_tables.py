@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gazeshift.paper.protocols import LEAVE_ONE_OUT
+from gazeshift.paper.protocols import CALIBRATORS, LEAVE_ONE_OUT
 
 Result = dict[str, Any]  # One method, protocol, calibrator and K. docs/paper.md lists its keys.
 
@@ -15,11 +15,6 @@ _PROTOCOLS = {
     "per-wearing": "Each wearing of the headset is calibrated on K of its own fixations, and tested on the rest.",
     "person-agnostic": "One calibration on K fixations from all people serves everyone, and is tested on the rest.",
     LEAVE_ONE_OUT: "Each person is tested after a calibration on K labelled crops of the other people.",
-}
-_CALIBRATORS = {
-    "ridge": "One linear ridge regression from the embeddings of all eyes to gaze, as in the GazeShift paper.",
-    "default": "The mapping that gazeshift calibrate fits by default, for each eye. The eyes are then averaged.",
-    "mlp": "A network with one hidden layer from the embedding to gaze, as in the paper's protocol for eye crops.",
 }
 
 
@@ -40,14 +35,15 @@ def _table(protocol: str, results: Sequence[Result]) -> ProtocolTable:
     people_at = {result["k"]: len(result["people_deg"]) for result in sorted(results, key=lambda result: result["k"])}
     # The paper's per-person figure is the mean over K.
     has_mean = len(people_at) > 1 and protocol not in ("person-agnostic", LEAVE_ONE_OUT)
-    header = ["Method", "Calibrator", *(f"K = {k}" for k in people_at)]
+    header = ["Method", "Size", "Calibrator", *(f"K = {k}" for k in people_at)]
     if has_mean:
         header.append("Mean over K")
     rows = []
     for method, calibrator in dict.fromkeys((result["method"], result["calibrator"]) for result in results):
         own = [result for result in results if (result["method"], result["calibrator"]) == (method, calibrator)]
         own.sort(key=lambda result: result["k"])
-        row = [f"{method} *" if own[0]["seen_people"] else method, calibrator, *map(_cell, own)]
+        name = f"{method} *" if own[0]["seen_people"] else method
+        row = [name, str(own[0]["embedding_size"]), calibrator, *map(_cell, own)]
         if has_mean:
             row.append(f"{np.mean([result['mean_deg'] for result in own]):.2f}")
         rows.append(row)
@@ -72,11 +68,14 @@ def legend(results: Sequence[Result]) -> str:
         text += " After ± stands its standard deviation over people."
     if any("seed_std_deg" in result for result in results):
         text += " In brackets stands its standard deviation over training seeds."
+    text += " Size counts the numbers in one eye's embedding."
+    if results[0]["head_pose"]:
+        text += " The head's yaw and pitch join them, except in the constant guess."
     return text
 
 
 def calibrators(results: Sequence[Result]) -> dict[str, str]:
-    return {result["calibrator"]: _CALIBRATORS[result["calibrator"]] for result in results}
+    return {result["calibrator"]: CALIBRATORS[result["calibrator"]] for result in results}
 
 
 def origins(results: Sequence[Result]) -> dict[str, str]:

@@ -27,6 +27,7 @@ TABLES = {
     "table3": ("supervised", "features", "vae", "cross-encoder", "paper"),
     "table4": ("cross-encoder", "paper"),
     "table5": ("ablation-1", "ablation-2", "ablation-3", "paper"),
+    "table5-remote": ("remote-ablation-1", "remote-ablation-2", "remote-ablation-3", "remote"),
     "table6": ("gamma-0.5", "paper", "gamma-2", "gamma-4"),
     "table7": ("remote-supervised", "remote-cross-encoder", "remote", "remote-resnet18"),
     "table8": (
@@ -53,6 +54,8 @@ def compare(
     epochs: float | None = None,
     k: Sequence[int] = (),
     splits: int = 10,
+    calibrators: str | Sequence[str] = (),
+    head_pose: bool = False,
     device: str = "auto",
     cache_dir: FileName | None = None,
     cache_gb: float = DEFAULT_CAP_GB,
@@ -73,6 +76,8 @@ def compare(
         epochs: Its passes over the frames, instead.
         k: How many fixations calibrate each person, as in `benchmark`.
         splits: How many different calibrations to draw for each K.
+        calibrators: Some of "ridge", "default", "polynomial" and "mlp". By default, those that suit each protocol.
+        head_pose: For eye crops, give the calibrator the head's yaw and pitch too.
         device: Where to train: "cpu", "cuda", "mps", or "auto" for a GPU if one starts.
         cache_dir: Where training keeps decoded frames, as in `train`.
         cache_gb: The most that those frames may take.
@@ -102,7 +107,8 @@ def compare(
         require(recipe.extra, "This recipe")
         if recipe.needs_labels:
             training_split(Path(dataset), recipe)
-    scorer = Scorer(test or dataset, Path(out) / "report.html", k, splits, seed=0)
+    report = Path(out) / "report.html"
+    scorer = Scorer(test or dataset, report, k, splits, seed=0, calibrators=calibrators, head_pose=head_pose)
     is_own_test = scorer.is_remote and Path(test or dataset).samefile(dataset)
     if is_own_test and not has_folds(scorer.split) and any(recipe.needs_labels for recipe in loaded):
         raise SettingsError(
@@ -113,6 +119,8 @@ def compare(
     fine_tune = fine_tune or ("table8" in recipes and not is_own_test)
     if fine_tune:
         check_folds(scorer.split)
+
+    from gazeshift.paper.preprocessed import preprocessed_pixels  # It needs PyTorch.
 
     methods, folded, recipe_of = [], [], dict[str, str]()
     for seed in range(seeds):
@@ -131,7 +139,8 @@ def compare(
                 check_unseen(folder, scorer.split)
                 tuned = folder.with_name(f"{folder.name}-tuned")
                 folded.append(train_folds(scorer.split, folder.name + TUNED, tuned, init=folder, **options))
-    return scorer.publish(_over_seeds(scorer.score(methods, folded), recipe_of))
+    results = scorer.score(methods, folded, preprocessed_pixels(loaded, scorer.split))
+    return scorer.publish(_over_seeds(results, recipe_of))
 
 
 def _by_name(recipes: Sequence[FileName]) -> dict[str, str]:

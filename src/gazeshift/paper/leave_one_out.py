@@ -12,7 +12,7 @@ from gazeshift.api.train import train
 from gazeshift.datasets.crops import Crops
 from gazeshift.datasets.split import Split
 from gazeshift.errors import SettingsError
-from gazeshift.paper.methods import describe_training, embed_fixations, open_model
+from gazeshift.paper.methods import embed_fixations, open_model
 from gazeshift.paper.protocols import Trial, errors_by_person_deg
 from gazeshift.tracking.model import Model
 from gazeshift.training.recipe import Recipe
@@ -27,9 +27,10 @@ class FoldModels:
     name: str
     origin: str
     models: Mapping[str, Path]  # By the person that each one left out.
+    embedding_size: int
 
     def errors_deg(
-        self, split: Split, trials: Mapping[int, Sequence[Trial]], calibrators: Sequence[str]
+        self, split: Split, trials: Mapping[int, Sequence[Trial]], calibrators: Sequence[str], *, head_pose: bool
     ) -> dict[tuple[int, str], dict[str, float]]:
         """Return each person's error for each K and calibrator. A model embeds only the rows that its fold uses."""
         errors_deg: dict[tuple[int, str], dict[str, float]] = {(k, name): {} for k in trials for name in calibrators}
@@ -39,7 +40,7 @@ class FoldModels:
             if not used:
                 continue
             rows = np.unique(np.concatenate(used))
-            (fixations,), _, _ = embed_fixations(split[rows], [open_model(folder, split)])
+            (fixations,), _, _ = embed_fixations(split[rows], [open_model(folder, split)], head_pose=head_pose)
             for (k, calibrator), people_deg in errors_deg.items():
                 renumbered = [Trial(rows.searchsorted(t.calibration), rows.searchsorted(t.test)) for t in own[k]]
                 if renumbered:
@@ -63,8 +64,9 @@ def train_folds(split: Split, name: str, out: Path, **options: Any) -> FoldModel
     for number, person in enumerate(np.unique(split.people).tolist(), start=1):
         log.info("%s, without %s", name, person)
         models[person] = train(split.root, out / f"fold-{number}", leave_out=person, **options)
-    first = describe_training(Model(next(iter(models.values()))))
-    return FoldModels(name, f"{len(models)} models, each trained without its test person. The first: {first}", models)
+    first = open_model(next(iter(models.values())), split)
+    origin = f"{len(models)} models, each trained without its test person. The first: {first.origin}"
+    return FoldModels(name, origin, models, len(first.embed(np.zeros(split.size_wh[::-1], np.uint8), "")))
 
 
 def check_unseen(folder: Path, split: Split) -> None:

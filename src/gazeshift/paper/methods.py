@@ -1,7 +1,7 @@
 """What `benchmark` scores: our models, and other people's ONNX encoders and tables of embeddings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -35,6 +35,7 @@ class Method:
     embed: Callable[[np.ndarray, str], np.ndarray]  # From one eye's image and its file's name.
     pupil_scale: np.ndarray | None = None
     seen_people: tuple[str, ...] = ()  # Test people who were in its training data.
+    takes_head_pose: bool = True  # Where the calibrator is given it.
 
 
 def describe_training(model: Model) -> str:
@@ -114,7 +115,9 @@ def _table_method(path: Path, split: Split) -> Method:
     return Method(path.stem, f"A table of {len(numbers)} numbers for each image.", lambda _, file: values[row_of[file]])
 
 
-def embed_fixations(split: Split, methods: Sequence[Method]) -> tuple[list[Fixations], np.ndarray, int]:
+def embed_fixations(
+    split: Split, methods: Sequence[Method], *, head_pose: bool = False
+) -> tuple[list[Fixations], np.ndarray, int]:
     """Read each image once. Return each method's view of the fixations, their rows, and how many were damaged."""
     damaged: list[str] = []
 
@@ -144,5 +147,8 @@ def embed_fixations(split: Split, methods: Sequence[Method]) -> tuple[list[Fixat
     for method, picks in zip(methods, chosen, strict=True):
         kept, values = map(np.array, zip(*picks, strict=True))
         labels = split.angles_deg[kept], split.people[kept], split.wearings[kept]
-        views.append(Fixations(values, *labels, method.pupil_scale, isinstance(split, Crops)))
+        view = Fixations(values, *labels, method.pupil_scale, isinstance(split, Crops))
+        if head_pose and method.takes_head_pose and isinstance(split, Crops):
+            view = replace(view, poses_deg=split.poses_deg[kept])
+        views.append(view)
     return views, kept, len(damaged)

@@ -1,5 +1,6 @@
 """Embeddings that need no training. A method is worth having only where it beats these."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -7,8 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gazeshift.datasets.crops import PATCH_WH
+from gazeshift.datasets.split import spread_rows
 from gazeshift.geometry import aspect_scale, from_pixels
 from gazeshift.paper.methods import Method
+from gazeshift.paper.protocols import Fixations
 from gazeshift.sources.framing import resized
 
 _BLOB_WH = (160, 120)
@@ -21,10 +24,14 @@ _CONSTANT = Method(
     "constant guess",
     "No training, and no image: it always answers with the mean of the calibration targets.",
     lambda *_: np.zeros(1),
+    takes_head_pose=False,
 )
+_HEAD_POSE = Method("head pose alone", "No training, and no image: only the head's yaw and pitch.", _CONSTANT.embed)
+_COMPONENT_ROWS = 1000
 
 
 def trivial_methods(size_wh: tuple[int, int]) -> list[Method]:
+    """The first is the pixels that are also cut to each model's size."""
     return [
         Method(
             "blurred pixels", "No training: the embedding is the image itself, at 40×30 and blurred.", blurred_pixels
@@ -40,13 +47,41 @@ def trivial_methods(size_wh: tuple[int, int]) -> list[Method]:
     ]
 
 
-def trivial_crop_methods(size_wh: tuple[int, int]) -> list[Method]:
+def trivial_crop_methods(size_wh: tuple[int, int], *, head_pose: bool) -> list[Method]:
+    """The first is the pixels that are also cut to each model's size."""
     width, height = size_wh if np.prod(size_wh) <= 2 * np.prod(PATCH_WH) else PATCH_WH
-    pixels = f"No training: the crop's {width}×{height} grey levels."
+    pixels = f"No training: the crop's {width}×{height} grey levels"
+
+    def raw(image: np.ndarray, _: str) -> np.ndarray:
+        return resized(image, (width, height)).ravel()
+
+    def standardised(image: np.ndarray, file: str) -> np.ndarray:
+        levels = raw(image, file)
+        return (levels - levels.mean()) / (levels.std() + 1)
+
     return [
-        Method("raw pixels", pixels, lambda image, _: resized(image, (width, height)).ravel()),
+        Method("standardised pixels", f"{pixels}, less their mean and over their deviation.", standardised),
+        Method("raw pixels", f"{pixels}.", raw),
         Method("untrained encoder", _UNTRAINED, UntrainedEncoder(_UNTRAINED_CROP_WH)),
+        *([_HEAD_POSE] if head_pose else []),
         _CONSTANT,
+    ]
+
+
+def cut_to_sizes(pixels: Method, fixations: Fixations, sizes: set[int]) -> list[tuple[Method, Fixations]]:
+    """Return the pixels' first principal components, for each of the sizes that is smaller than their own."""
+    sample = fixations.embeddings[spread_rows(len(fixations.embeddings), _COMPONENT_ROWS // fixations.eyes)]
+    sample = (sample - sample.mean(axis=0)).reshape(-1, fixations.embedding_size)
+    if not (possible := sorted(size for size in sizes if size < min(sample.shape))):
+        return []
+    components = fixations.embeddings @ np.linalg.svd(sample, full_matrices=False).Vh[: possible[-1]].T
+    origin = f"No training: the first principal components of {pixels.name}, found on the test images without labels."
+    return [
+        (
+            replace(pixels, name=f"{pixels.name}, cut to {size}", origin=origin),
+            replace(fixations, embeddings=components[..., :size]),
+        )
+        for size in possible
     ]
 
 

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
+from gazeshift.training.networks.contrast import blur_matrix
 from gazeshift.training.networks.layers import cell_centres, conv_block
+from gazeshift.training.networks.shared_by_eyes import shared_directions
 
 MESH_WH = (40, 20)
 _REACH = 0.85  # The mesh leaves a margin, so that it stays inside a crop that is a little off.
@@ -13,16 +15,9 @@ _AFFINE_GAIN, _MODE_GAIN = 0.1, 0.3
 _EDGE_SIGMA, _CONTRAST_SIGMA = 0.011, 0.0625  # In widths.
 _EDGE_FLOOR = 0.15  # Keeps flat skin from being blown up into noise.
 _PART_WEIGHTS = (0.7, 1.0, 0.5)  # Of the shape, the edges and the thumbnail in the embedding.
+_FAINT_SHAPE = 1e-3  # Enough for `redirected` to read the shape back, and too little for a calibrator to lean on.
 _THUMBNAIL_CELL_PX = 8
 _MOST_DEVIATIONS = 2.5  # A blink's shape would otherwise pull a calibration of 100 labels its way.
-
-
-def _blur(size: int, sigma_px: float) -> Tensor:
-    """Return a matrix that blurs one axis. At this size, multiplying is faster than convolving."""
-    places = torch.arange(size)
-    weights = (-0.5 * ((places[:, None] - places) / sigma_px) ** 2).exp()
-    weights[weights < 1e-6] = 0  # Denormal numbers are slow.
-    return weights / weights.sum(dim=1, keepdim=True)
 
 
 class Edges(nn.Module):
@@ -34,7 +29,7 @@ class Edges(nn.Module):
     def __init__(self, input_wh: tuple[int, int]) -> None:
         super().__init__()
         for name, size in zip(("across", "down"), input_wh, strict=True):
-            fine, wide = (_blur(size, sigma * input_wh[0]) for sigma in (_EDGE_SIGMA, _CONTRAST_SIGMA))
+            fine, wide = (blur_matrix(size, sigma * input_wh[0]) for sigma in (_EDGE_SIGMA, _CONTRAST_SIGMA))
             slope = torch.gradient(fine, dim=0)[0] * input_wh[0] / 32
             self.register_buffer(name, torch.stack([fine, slope, wide]), persistent=False)
 
@@ -52,7 +47,8 @@ class AligningEncoder(nn.Module):
 
     The embedding is the principal components of the shape and of the edges under the warped mesh. The edges give
     what a few modes cannot: the last fraction of a pixel, and the head's turn. A thumbnail joins them, for crops
-    that are too tight to show the lids.
+    that are too tight to show the lids. Where the two eyes of many people are known, what they share takes the place
+    of the principal components, most of which tell faces apart.
     """
 
     mesh: Tensor
@@ -73,7 +69,8 @@ class AligningEncoder(nn.Module):
         self.head = nn.Linear(128, 6 + _MODES)
         self.head.weight.data *= 0.1
         width, height = _MODE_WH
-        self.modes = nn.Parameter(0.3 * _blur(height, 2) @ torch.randn(_MODES, 2, height, width) @ _blur(width, 2).T)
+        noise = torch.randn(_MODES, 2, height, width)
+        self.modes = nn.Parameter(0.3 * blur_matrix(height, 2) @ noise @ blur_matrix(width, 2).T)
 
         mesh = cell_centres(*MESH_WH) * _REACH
         focus = (-(mesh**2).sum(dim=1)).exp()
@@ -119,19 +116,31 @@ class AligningEncoder(nn.Module):
         return ((self._features(*self._measure(images)) - self.centre) @ self.projection,)
 
     @torch.no_grad()
-    def fit_projection(self, images: Tensor) -> None:
-        """Find the principal components of (N, 1, H, W) unlabelled images, with the parts on like scales."""
+    def fit_projection(self, images: Tensor, people: Tensor | None = None) -> None:
+        """Choose the embedding's directions on unlabelled images, with the parts on like scales.
+
+        Args:
+            images: Grey levels, shape (N, 1, H, W). Their principal components become the embedding.
+            people: If each two images are the eyes of one picture, a number from 0 for its person, shape (N / 2,).
+                The embedding is then what those eyes share.
+        """
         shapes, details = map(torch.cat, zip(*(self._measure(part.float()) for part in images.split(256)), strict=True))
         self.shape_centre, self.shape_spread = shapes.median(dim=0).values, _MOST_DEVIATIONS * shapes.std(dim=0) + 1e-9
         features = self._features(shapes, details)
         self.centre, parts = features.mean(dim=0), features.var(dim=0).split(self._parts)
         shares = zip(_PART_WEIGHTS, parts, strict=True)
         weights = torch.cat([weight * (part.sum() + 1e-12).rsqrt().expand(len(part)) for weight, part in shares])
-        size = self.projection.shape[1]
-        components = torch.linalg.eigh((features * weights).T.double().cov()).eigenvectors[:, -size:].float()
+        size, weighted = self.projection.shape[1], features * weights
+        if people is None:
+            components = torch.linalg.eigh(weighted.T.double().cov()).eigenvectors[:, -size:].float()
+        else:
+            shared = shared_directions(weighted.unflatten(0, (-1, 2)), people)
+            shared = shared / (weighted @ shared).var(dim=0).sum().sqrt()
+            shape = torch.eye(len(weights), self._parts[0]) * _FAINT_SHAPE
+            components = torch.cat([shared, shape], dim=1)[:, :size]
         # A turn gives all numbers a like spread, so that a calibrator which standardises them does not lift the noise.
         turn = torch.linalg.qr(torch.randn(size, size, generator=torch.Generator().manual_seed(0))).Q
-        self.projection = weights[:, None] * components @ turn
+        self.projection = weights[:, None] * components @ turn[: components.shape[1]]
 
     def aligned(self, images: Tensor) -> Tensor:
         """Return each image in the common shape, (B, P), which is its appearance."""

@@ -22,13 +22,16 @@ class SplitEncoder(nn.Module):
 class VectorDecoder(nn.Module):
     """The paper's decoder, fed by a vector. It gives (B, 1, H, W) intensities from -1 to 1."""
 
-    def __init__(self, input_wh: tuple[int, int], channels: Sequence[int], vector_size: int) -> None:
+    def __init__(
+        self, input_wh: tuple[int, int], channels: Sequence[int], vector_size: int, widths: Sequence[int]
+    ) -> None:
+        """`channels` are those of the appearance encoder that it would undo, and `widths` its own."""
         super().__init__()
-        self.input_wh, (width, height) = input_wh, token_map_wh(input_wh, channels)
+        self.input_wh, (width, height), depth = input_wh, token_map_wh(input_wh, channels), widths[0]
         self.layers = nn.Sequential(
-            nn.Linear(vector_size, channels[-1] * height * width),
-            nn.Unflatten(1, (channels[-1], height, width)),
-            decoder(channels[-1], channels),
+            nn.Linear(vector_size, depth * height * width),
+            nn.Unflatten(1, (depth, height, width)),
+            decoder(depth, widths),
         )
 
     def forward(self, vectors: Tensor) -> Tensor:

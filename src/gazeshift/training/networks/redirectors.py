@@ -10,14 +10,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from gazeshift.training.networks.attention import GazeCrossAttention, SelfAttention
-from gazeshift.training.networks.densenet import ENLARGEMENT, dense_decoder
+from gazeshift.training.networks.attention import SelfAttention
 from gazeshift.training.networks.layers import cell_centres, conv_block
 from gazeshift.training.networks.mobilenet import trunk, trunk_side
 from gazeshift.training.networks.narrow import BatchNorm
 
 _BLOB_SIGMA = 0.15  # 7.5% of the image's side.
-_REMOTE_LAYERS = _REMOTE_HEADS = 2
 _LAST_KERNEL = 4  # Takes the 13x13 map of a 400x400 frame to the paper's 10x10.
 
 
@@ -30,69 +28,49 @@ def appearance_encoder(channels: Sequence[int], repeats: int, token_size: int) -
     return nn.Sequential(trunk(channels, repeats), nn.Conv2d(channels[-1], token_size, _LAST_KERNEL))
 
 
-def decoder(token_size: int, channels: Sequence[int]) -> nn.Module:
-    """Undo the appearance encoder's strides. The result can be a few pixels larger than the input was."""
-    layers: list[nn.Module] = [nn.ConvTranspose2d(token_size, channels[-1], _LAST_KERNEL, bias=False)]
-    for before, after in pairwise([*reversed(channels), channels[0], 1]):
+def decoder(token_size: int, widths: Sequence[int]) -> nn.Module:
+    """Undo the appearance encoder's strides, one for each of `widths`. The result can be a few pixels too large."""
+    layers: list[nn.Module] = [nn.ConvTranspose2d(token_size, widths[0], _LAST_KERNEL, bias=False)]
+    for before, after in pairwise([*widths, 1]):
         layers += [BatchNorm(before), nn.Tanh(), nn.ConvTranspose2d(before, after, 4, 2, 1, bias=after == 1)]
     return nn.Sequential(*layers, nn.Tanh())
+
+
+def _cut_like(redirected: Tensor, sources: Tensor) -> Tensor:
+    return redirected[..., : sources.shape[2], : sources.shape[3]]
 
 
 class AttentionRedirector(nn.Module):
     """The paper's: appearance encoder, self-attention, gaze-conditioned cross-attention, decoder."""
 
     def __init__(
-        self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, token_size: int, embedding_size: int
+        self, appearance: nn.Module, self_attention: nn.Module, cross_attention: nn.Module, decoder: nn.Module
     ) -> None:
         super().__init__()
-        self.appearance = appearance_encoder(channels, repeats, token_size)
-        self.self_attention = SelfAttention(token_size, token_map_wh(input_wh, channels))
-        self.cross_attention = GazeCrossAttention(token_size, embedding_size)
-        self.decoder = decoder(token_size, channels)
+        self.appearance, self.decoder = appearance, decoder
+        self.self_attention, self.cross_attention = self_attention, cross_attention
 
     def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         features, attention = self.self_attention(self.appearance(sources))
-        redirected = self.decoder(self.cross_attention(features, embeddings))
-        return redirected[..., : sources.shape[2], : sources.shape[3]], attention
-
-
-class RemoteRedirector(nn.Module):
-    """The paper's for eye crops (section A.2): two attention layers of two heads, and a DenseNet decoder."""
-
-    def __init__(self, appearance: nn.Module, input_wh: tuple[int, int], token_size: int, embedding_size: int) -> None:
-        super().__init__()
-        map_wh, layers = (input_wh[0] // ENLARGEMENT, input_wh[1] // ENLARGEMENT), range(_REMOTE_LAYERS)
-        self.appearance, self.decoder = appearance, dense_decoder(token_size)
-        self.self_attention = nn.ModuleList(SelfAttention(token_size, map_wh, heads=_REMOTE_HEADS) for _ in layers)
-        self.cross_attention = nn.ModuleList(
-            GazeCrossAttention(token_size, embedding_size, _REMOTE_HEADS) for _ in layers
-        )
-
-    def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.appearance(sources)
-        for layer in self.self_attention:
-            features, attention = layer(features)
-        for layer in self.cross_attention:
-            features = layer(features, embeddings)
-        return self.decoder(features), attention
+        return _cut_like(self.decoder(self.cross_attention(features, embeddings)), sources), attention
 
 
 class ConcatenatingRedirector(nn.Module):
     """Table 5's second row: no attention, and the gaze embedding joined to every cell of the appearance map."""
 
     def __init__(
-        self, input_wh: tuple[int, int], channels: Sequence[int], repeats: int, token_size: int, embedding_size: int
+        self, appearance: nn.Module, codes: nn.Parameter | None, map_wh: tuple[int, int], decoder: nn.Module
     ) -> None:
         super().__init__()
-        self.appearance = appearance_encoder(channels, repeats, token_size)
-        # Without them a gaze that is the same in every cell could not say where the pupil goes.
-        self.positions = nn.Parameter(0.02 * torch.randn(token_size, *token_map_wh(input_wh, channels)[::-1]))
-        self.decoder = decoder(token_size + embedding_size, channels)
+        self.appearance, self.decoder = appearance, decoder
+        self.positions = None if codes is None else nn.Parameter(codes.T.unflatten(1, map_wh[::-1]).contiguous())
 
     def forward(self, sources: Tensor, embeddings: Tensor) -> tuple[Tensor, None]:
-        features = self.appearance(sources) + self.positions
+        features = self.appearance(sources)
+        if self.positions is not None:
+            features = features + self.positions
         gazes = embeddings[..., None, None].expand(-1, -1, *features.shape[2:])
-        return self.decoder(torch.cat([features, gazes], dim=1))[..., : sources.shape[2], : sources.shape[3]], None
+        return _cut_like(self.decoder(torch.cat([features, gazes], dim=1)), sources), None
 
 
 class KeypointRedirector(nn.Module):

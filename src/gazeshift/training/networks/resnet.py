@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torchvision.models import resnet18
+from torchvision.models.resnet import BasicBlock
 
 from gazeshift.core import imagenet
 
@@ -28,18 +29,24 @@ class ResNetEncoder(nn.Module):
         return (self.head(self.resnet(images * self.gain + self.offset)),)
 
 
+def _halving_stage(channels: int) -> nn.Module:
+    shortcut = nn.Sequential(nn.Conv2d(channels // 2, channels, 1, 2, bias=False), nn.BatchNorm2d(channels))
+    return nn.Sequential(BasicBlock(channels // 2, channels, 2, shortcut), BasicBlock(channels, channels))
+
+
 class ResNetAppearance(nn.Module):
     """Turns (B, 1, H, W) intensities from -1 to 1 into a map of tokens at an eighth of the size.
 
     ResNet's last map of a 64x32 crop has two cells, too few to attend to, so it is added to the two before it.
     """
 
-    def __init__(self, token_size: int) -> None:
+    def __init__(self, token_size: int, width: int) -> None:
+        """`width` counts the channels of the first stage, which are 64 in the published network."""
         super().__init__()
-        resnet = resnet18()
-        self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.relu, resnet.maxpool, resnet.layer1)
-        self.stages = nn.ModuleList([resnet.layer2, resnet.layer3, resnet.layer4])
-        self.to_tokens = nn.ModuleList(nn.Conv2d(channels, token_size, 1) for channels in (128, 256, 512))
+        first = nn.Conv2d(3, width, 7, 2, 3, bias=False), nn.BatchNorm2d(width), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+        self.stem = nn.Sequential(*first, nn.Sequential(BasicBlock(width, width), BasicBlock(width, width)))
+        self.stages = nn.ModuleList(_halving_stage(factor * width) for factor in (2, 4, 8))
+        self.to_tokens = nn.ModuleList(nn.Conv2d(factor * width, token_size, 1) for factor in (2, 4, 8))
 
     def forward(self, intensities: Tensor) -> Tensor:
         features, maps = self.stem(intensities.expand(-1, 3, -1, -1)), []

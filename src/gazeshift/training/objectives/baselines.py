@@ -15,6 +15,7 @@ from gazeshift.training.labels import feature_labels
 from gazeshift.training.networks.gaze_loss import angular_loss, calibrated
 from gazeshift.training.objectives.objective import Objective, encoder_inputs, image_batch
 from gazeshift.training.objectives.pairs import Pairs, crops_of, pairs_for
+from gazeshift.training.objectives.reconstruction import ReconstructingObjective
 from gazeshift.training.recipe import Recipe
 
 _RESIDUAL_WEIGHT = 0.5
@@ -22,7 +23,7 @@ _PIXEL_NOISE = 0.1  # The deviation of the VAE's Gaussian likelihood, for intens
 _UNCALIBRATED_WEIGHT = 0.1  # Calibration forgives any scale and offset, so something else must hold them.
 
 
-class AutoencodingObjective(Objective):
+class AutoencodingObjective(ReconstructingObjective):
     def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__(recipe, frames)
         self.encoder, self.decoder = autoencoder(recipe)
@@ -32,14 +33,14 @@ class VaeObjective(AutoencodingObjective):
     """Reconstruct each frame by itself. The embedding is the posterior's mean."""
 
     def sample_batch(self, rng: np.random.Generator) -> ArrayBatch:
-        return image_batch(self.any_frames(rng))
+        return self.batch_of(self.any_frames(rng), rng)
 
     def forward(self, batch: Batch) -> Tensor:
-        images, scale = encoder_inputs(batch)
-        means, log_variances = (part.float() for part in self.encoder(images, scale))
+        targets = self.targets(batch)
+        means, log_variances = (part.float() for part in self.encoded(batch))
         decoded = self.decoder(means + torch.randn_like(means) * (0.5 * log_variances).exp())
         divergence = 0.5 * (means**2 + log_variances.exp() - log_variances - 1).sum(dim=1).mean()
-        return mse_loss(decoded.float(), images / 127.5 - 1) + 2 * _PIXEL_NOISE**2 * divergence / images[0].numel()
+        return mse_loss(decoded.float(), targets) + 2 * _PIXEL_NOISE**2 * divergence / targets[0].numel()
 
 
 class SharedObjective(AutoencodingObjective):
@@ -50,13 +51,17 @@ class SharedObjective(AutoencodingObjective):
         self.pairs = self.pair_sampler()
 
     def sample_batch(self, rng: np.random.Generator) -> ArrayBatch:
-        return image_batch(self.frames[self.sample_pairs(rng)])
+        return self.batch_of(self.frames[self.sample_pairs(rng)], rng)
+
+    def gazes_and_appearances(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """As with separate encoders, appearance is read from the frames as they are."""
+        gazes, appearances = self.encoded(batch)
+        return gazes, self.encoder(*encoder_inputs(batch))[1] if self.recipe.design.jitter else appearances
 
     def forward(self, batch: Batch) -> Tensor:
-        images, scale = encoder_inputs(batch)
-        gazes, appearances = self.encoder(images, scale)
+        gazes, appearances = self.gazes_and_appearances(batch)
         decoded = self.decoder(torch.cat([gazes, _partners(appearances)], dim=1))
-        return mse_loss(decoded.float(), images / 127.5 - 1)
+        return mse_loss(decoded.float(), self.targets(batch))
 
 
 class CrossEncoderObjective(SharedObjective):
@@ -81,16 +86,15 @@ class CrossEncoderObjective(SharedObjective):
                 left, right = frames.frame_sets(rng.integers(len(frames.split), size=count))[0].T
             right["image"] = right["image"][..., ::-1].copy()  # Mirrored, it looks the other way.
             rows = np.concatenate([rows[:count], left, rows[count:], right])
-        return image_batch(rows) | {"is_one_eye": np.arange(len(rows)) % (len(rows) // 2) < count}
+        return self.batch_of(rows, rng) | {"is_one_eye": np.arange(len(rows)) % (len(rows) // 2) < count}
 
     def forward(self, batch: Batch) -> Tensor:
-        (images, scale), is_one_eye = encoder_inputs(batch), batch["is_one_eye"][:, None]
-        gazes, appearances = self.encoder(images, scale)
+        (gazes, appearances), is_one_eye = self.gazes_and_appearances(batch), batch["is_one_eye"][:, None]
         swapped = [
             torch.where(is_one_eye, gazes, _partners(gazes)),
             torch.where(is_one_eye, _partners(appearances), appearances),
         ]
-        decoded, targets = self.decoder(torch.cat(swapped, dim=1)).float(), images / 127.5 - 1
+        decoded, targets = self.decoder(torch.cat(swapped, dim=1)).float(), self.targets(batch)
         residual = l1_loss(decoded - _partners(decoded), targets - _partners(targets))
         return l1_loss(decoded, targets) + _RESIDUAL_WEIGHT * residual
 

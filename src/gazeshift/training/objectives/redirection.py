@@ -6,11 +6,11 @@ from torch import Tensor
 from gazeshift.training.dataset_frames import Frames
 from gazeshift.training.encoders import flat_encoder, flat_redirector
 from gazeshift.training.engine.learner import ArrayBatch, Batch
-from gazeshift.training.objectives.objective import Objective, encoder_inputs, image_batch
+from gazeshift.training.objectives.reconstruction import ReconstructingObjective
 from gazeshift.training.recipe import Recipe
 
 
-class AttentionObjective(Objective):
+class AttentionObjective(ReconstructingObjective):
     """GazeShift as published or, as an ablation, with concatenation in the place of attention."""
 
     def __init__(self, recipe: Recipe, frames: Frames) -> None:
@@ -19,9 +19,8 @@ class AttentionObjective(Objective):
         self.pairs = self.pair_sampler()
 
     def sample_batch(self, rng: np.random.Generator) -> ArrayBatch:
-        return image_batch(self.frames[self.sample_pairs(rng)])
+        return self.batch_of(self.frames[self.sample_pairs(rng)], rng)
 
     def forward(self, batch: Batch) -> Tensor:
-        images, scale = encoder_inputs(batch)
-        (embeddings,) = self.encoder(images, scale)
-        return self.redirection_loss(self.redirector, images, embeddings)
+        (embeddings,) = self.encoded(batch)
+        return self.redirection_loss(self.redirector, self.target_levels(batch), embeddings)

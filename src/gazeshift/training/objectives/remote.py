@@ -5,20 +5,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import l1_loss
 
-from gazeshift.datasets.split import spread_rows
+from gazeshift.datasets.split import numbered, spread_rows
 from gazeshift.geometry import aspect_scale
 from gazeshift.training.dataset_frames import Frames
 from gazeshift.training.encoders import flat_encoder
 from gazeshift.training.engine.learner import ArrayBatch, Batch
 from gazeshift.training.networks.aligning_encoder import AligningEncoder
 from gazeshift.training.networks.alignment_loss import alignment_loss
-from gazeshift.training.objectives.augment import Motion, augmented_views, inverted
+from gazeshift.training.objectives.augment import augmented_views, inverted
 from gazeshift.training.objectives.baselines import VaeObjective
 from gazeshift.training.objectives.objective import Objective, encoder_inputs, image_batch
+from gazeshift.training.objectives.pairs import crops_of
+from gazeshift.training.objectives.reconstruction import CROP_JITTER
 from gazeshift.training.recipe import Recipe
 
-CROP_JITTER = Motion(shift=0.06, roll_deg=2.5, log_zoom=0.05)
 _PROJECTION_FRAMES = 6000
+_LEAST_PEOPLE, _LEAST_PICTURES = 5, 500  # With fewer, what the eyes share would be fitted to these faces.
 
 
 class AlignmentObjective(Objective):
@@ -40,16 +42,24 @@ class AlignmentObjective(Objective):
         return alignment_loss(self.encoder, images, batch["views"][:, None].float(), batch["inverse_transforms"], scale)
 
     def finish(self) -> None:
-        images = self.frames[spread_rows(len(self.frames), _PROJECTION_FRAMES)]["image"]
-        self.encoder.cpu().eval().fit_projection(torch.tensor(images)[:, None])
+        encoder, crops = self.encoder.cpu().eval(), crops_of(self.frames)
+        if crops is not None and len(other_eyes := crops.other_eyes()) >= _LEAST_PICTURES:
+            other_eyes = other_eyes[spread_rows(len(other_eyes), _PROJECTION_FRAMES // 2)]
+            people = numbered(crops.people[other_eyes[:, 0]])
+            if people.max() + 1 >= _LEAST_PEOPLE:
+                encoder.fit_projection(self._images(other_eyes.ravel()), torch.tensor(people))
+                return
+        encoder.fit_projection(self._images(spread_rows(len(self.frames), _PROJECTION_FRAMES)))
+
+    def _images(self, numbers: np.ndarray) -> Tensor:
+        return torch.tensor(self.frames[numbers]["image"])[:, None]
 
 
 class AutoencoderObjective(VaeObjective):
     """Reconstruct each crop from its own embedding."""
 
     def forward(self, batch: Batch) -> Tensor:
-        images, scale = encoder_inputs(batch)
-        return l1_loss(self.decoder(self.encoder(images, scale)[0]).float(), images / 127.5 - 1)
+        return l1_loss(self.decoder(self.encoded(batch)[0]).float(), self.targets(batch))
 
 
 class FrozenObjective(Objective):
