@@ -69,10 +69,12 @@ class Footage:
         for eye in self._recording.sizes_wh:
             if eye not in shown:
                 raise CalibrationError(f"{self.subject(eye)} has no readable frame at any target.")
-        return {
-            eye: _fit_and_measure(self._model, self._framing.view(eye), self._recording.aspect(eye), *shown[eye])
-            for eye in shown
-        }
+        measured = {}
+        for eye, (numbers, images) in shown.items():
+            other_eye = next((others for name, (_, others) in shown.items() if name != eye), None)
+            view, aspect = self._framing.view(eye), self._recording.aspect(eye)
+            measured[eye] = _fit_and_measure(self._model, view, aspect, numbers, images, other_eye)
+        return measured
 
     def measure_with(self, meters: Mapping[str, EyeMeter], frames: np.ndarray) -> dict[str, Measurements]:
         """Measure further frames. An eye that has none of them is left out."""
@@ -94,7 +96,9 @@ class Footage:
         return {eye: (np.array(list(found)), np.stack(list(found.values()))) for eye, found in images.items() if found}
 
 
-def _fit_and_measure(model: Model, view: View, aspect: float, frames: np.ndarray, images: np.ndarray) -> Measurements:
+def _fit_and_measure(
+    model: Model, view: View, aspect: float, frames: np.ndarray, images: np.ndarray, other_eye: np.ndarray | None
+) -> Measurements:
     reader_images = _reader_images(model, images)
     meter = EyeMeter(model, Quantised(model.state_reader, reader_images, aspect), aspect)
     encoded = _encode(meter, frames, images, reader_images)
@@ -105,6 +109,8 @@ def _fit_and_measure(model: Model, view: View, aspect: float, frames: np.ndarray
     if model.settings.is_remote or not usable.any():
         return encoded
     layout = Layout(aspect_scale(aspect), encoded.pupils.mean(axis=0), encoded.iris_diameter, view.coverage(aspect))
+    if other_eye is not None:
+        layout = replace(layout, other_eye=_reader_images(model, other_eye))
 
     def measure(*, slipping: bool) -> Measurements:
         return _without_slip(encoded, reader_images, fit_slip_estimator(reader_images, layout, slipping=slipping))
