@@ -8,6 +8,7 @@ from gazeshift.core.graph_builder import Array, Value
 from gazeshift.geometry import from_pixels
 from gazeshift.tracking.eyeball import Eyeball
 
+FAR_ERROR_DEG = 0.95  # What one RBF's width from the nearest target adds to the expected error.
 _TABLE_SIDE = 128
 
 
