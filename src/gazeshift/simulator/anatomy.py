@@ -121,8 +121,8 @@ class Anatomy:
 
     @cached_property
     def _pivots_mm(self) -> np.ndarray:
-        """How far behind its centre the eye turns, in yaw and in pitch (Fry and Hill, 1962 and 1963)."""
-        return np.random.default_rng([self.texture_seed // 2, 1]).normal((1.6, -0.3), (0.7, 0.6))
+        """How far behind its centre the eye turns, in yaw and in pitch (after Ohlendorf and others, 2022)."""
+        return np.random.default_rng([self.texture_seed // 2, 1]).normal((2.3, 0), 0.6)
 
     def centre_mm(self, yaw_deg: float, pitch_deg: float) -> np.ndarray:
         """Return where the eyeball's centre is at this gaze."""

@@ -1,5 +1,6 @@
 """From eye cameras' frames to samples."""
 
+from base64 import b64decode
 from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -17,8 +18,8 @@ from gazeshift.sources.stream import Frame, frame_period_s
 from gazeshift.tracking.axis import Vergence
 from gazeshift.tracking.chunks import in_chunks, worker_count
 from gazeshift.tracking.preprocessing import views_and_inputs
-from gazeshift.tracking.profile import GAZE_VALUES, Profile
-from gazeshift.tracking.pupil_edge import outline, refined
+from gazeshift.tracking.profile import EDGE_KEY, GAZE_VALUES, Profile
+from gazeshift.tracking.pupil_edge import EdgeFinder, outline
 from gazeshift.tracking.recentring import recentred
 from gazeshift.tracking.sampling import eye_scale, to_sample
 from gazeshift.tracking.slip_filter import SlipFilter
@@ -65,6 +66,8 @@ class EyePipeline:
         self._names: dict[str, str] = {}
         self._run: BoundRun | None = None
         self._vergence = Vergence(profile)
+        edge_graph = profile.metadata.get(EDGE_KEY)
+        self._edge_finder = EdgeFinder(b64decode(edge_graph), profile.name) if edge_graph else None
         self._forget()
 
     def names(self, sizes_wh: Mapping[str, tuple[int, int]], subject: str) -> dict[str, str]:
@@ -165,13 +168,14 @@ class EyePipeline:
             for eye, (number, view, thumbnail) in row.shown.items():
                 own = values[self._columns[eye]]
                 readings[eye] = reading = Reading(number, row.time_s, own, thumbnail, settings[eye])
-                if reading.pupil_seen and reading.covariance_px:
+                if reading.pupil_seen and any(reading.covariance_px):
                     with_pupils.append(reading)
                     views.append(view)
                     outlines.append(outline(*reading.pupil_px(view.shape[::-1]), *reading.covariance_px))
             measured.append(_Measured(row.frame, row.time_s, readings, values[: len(GAZE_VALUES)]))
-        for reading, ellipse in zip(with_pupils, refined(views, outlines), strict=True):
-            reading.ellipse = ellipse
+        if self._edge_finder and views:
+            for reading, ellipse in zip(with_pupils, self._edge_finder.refined(views, outlines), strict=True):
+                reading.ellipse = ellipse
         return measured
 
     def _judge(self, measured: _Measured) -> None:

@@ -1,5 +1,6 @@
 """Join encoder, slip model and mapping into the one graph that tracking runs and `export` hands out."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -9,10 +10,12 @@ from gazeshift.core.graph_builder import Array, Graph, halved, ramp
 from gazeshift.geometry import aspect_scale, pixels_per_unit
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import ASSUMED_FPS
+from gazeshift.tracking.edge_graph import edge_graph
 from gazeshift.tracking.mapping import GazeMapping
 from gazeshift.tracking.model import STATE, Model, state_column
 from gazeshift.tracking.preprocessing import describe_preprocessing
 from gazeshift.tracking.profile import (
+    EDGE_KEY,
     EYE_VALUES,
     GAZE_VALUES,
     HALF_CONFIDENCE_DEG,
@@ -92,6 +95,7 @@ def assemble_profile(
     settings = ProfileSettings(input_wh, framing, eyes)
     steps = {eye: describe_preprocessing(eye, framing, size_wh, input_wh) for eye, size_wh in sizes_wh.items()}
     metadata = {PERIOD_KEY: str(frame_period_s), "preprocessing": "\n".join(steps.values())}
+    metadata[EDGE_KEY] = b64encode(edge_graph()).decode()
     return Profile.of(graph.model(), settings, metadata)
 
 

@@ -37,6 +37,7 @@ EYE_VALUES = (
     *("outline_xx", "outline_xy", "outline_yy", "slip_yaw_deg", "slip_pitch_deg"),
 )
 HALF_CONFIDENCE_DEG = 3.0  # confidence = 1 / (1 + (expected error / this)²)
+EDGE_KEY = "gazeshift.edge_graph"  # In Base64. It works on the camera's own pixels, so it is a graph of its own.
 LIVE_KEY = "gazeshift.live"
 PERIOD_KEY = "gazeshift.frame_period_s"
 _SCREEN_KEY = "gazeshift.screen"
