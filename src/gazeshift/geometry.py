@@ -14,6 +14,10 @@ CORNEA_MAGNIFICATION = 1.12  # Of the pupil, seen head on.
 USUAL_LID_GAP_MM = 10.0  # An openness of 1, until a profile knows the wearer's own.
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
 def to_vector(angles_deg: ArrayLike) -> np.ndarray:
     """Turn (..., 2) yaw and pitch into (..., 3) unit vectors."""
     yaw, pitch = np.moveaxis(np.radians(angles_deg), -1, 0)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from gazeshift.geometry import unit
 from gazeshift.simulator.anatomy import CORNEA_INDEX, Anatomy, look_up, soft_step
-from gazeshift.simulator.rig import PinholeCamera, unit
+from gazeshift.simulator.rig import PinholeCamera
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from gazeshift.geometry import CORNEA_MAGNIFICATION, rotation_to
+from gazeshift.geometry import CORNEA_MAGNIFICATION, rotation_to, unit
 from gazeshift.simulator.anatomy import Anatomy, Lids, look_up
 from gazeshift.simulator.eyeball import EyePose, glint_pixels, trace_eyeball
 from gazeshift.simulator.face import FaceView
-from gazeshift.simulator.rig import PinholeCamera, Rig, Slip, unit
+from gazeshift.simulator.rig import PinholeCamera, Rig, Slip
 from gazeshift.simulator.spectacles import view_through_lens
 
 

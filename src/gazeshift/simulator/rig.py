@@ -5,13 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gazeshift.geometry import rotation_to, to_pixels, to_vector
+from gazeshift.geometry import rotation_to, to_pixels, to_vector, unit
 
 Point = tuple[float, float, float]
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gazeshift.geometry import USUAL_LID_GAP_MM, from_pixels, pixels_per_unit
+from gazeshift.geometry import USUAL_LID_GAP_MM, from_pixels, pixels_per_unit, unit
 from gazeshift.simulator.anatomy import Anatomy, smooth_noise, soft_step
 from gazeshift.simulator.kinds import KINDS
 from gazeshift.simulator.render import EyeRenderer, EyeState, RenderedEye
-from gazeshift.simulator.rig import Rig, unit
+from gazeshift.simulator.rig import Rig
 
 FRAMES_PER_PERSON = 6
 # In the units of `geometry`. xx, xy and yy are the covariance of the pupil's image points. An xx of 0 says that nothing

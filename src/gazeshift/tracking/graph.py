@@ -10,8 +10,12 @@ from gazeshift.core.graph_builder import Array, Graph, halved, ramp
 from gazeshift.geometry import aspect_scale, pixels_per_unit
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import ASSUMED_FPS
+<<<<<<< ours
 from gazeshift.tracking.edge_graph import edge_graph
 from gazeshift.tracking.mapping import GazeMapping
+=======
+from gazeshift.tracking.mapping import FAR_ERROR_DEG, GazeMapping
+>>>>>>> theirs
 from gazeshift.tracking.model import STATE, Model, state_column
 from gazeshift.tracking.preprocessing import describe_preprocessing
 from gazeshift.tracking.profile import (
@@ -31,7 +35,6 @@ from gazeshift.tracking.validity.pupil import OPEN_AGAIN, shows_pupil
 _LEAST_ERROR_DEG = 0.2
 _CALIBRATION_SHARE = 0.43  # Of the cross-validated error, whose left-out targets often lie outside the rest.
 _SPREAD_SHARE = 0.62  # Of the encoder's own doubt about the pupil.
-_FAR_ERROR_DEG = 0.95  # One RBF's width from the nearest target.
 _MISMATCH_ERROR_DEG = 6.2  # For a face that is nothing like the calibrated one.
 _SLIP_SHARE = 0.1  # Of the slip that was undone.
 _CROP_FAR_ERROR_DEG = 3.0
@@ -135,7 +138,7 @@ def _eye_values(
         slip_share = _SLIP_SHARE if model.settings.has_keypoints else 1  # Other embeddings keep all of it.
         doubts = [
             (np.square(state_column(states, "spread")), _SPREAD_SHARE * calibration.degrees_per_iris),
-            (remoteness, _FAR_ERROR_DEG),
+            (remoteness, FAR_ERROR_DEG),
             (slip, slip_share * STILL_IRISES * calibration.degrees_per_iris),
         ]
         # Where nothing stays put, the usual match is 0 and this doubt has no weight.
