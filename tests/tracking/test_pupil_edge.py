@@ -36,7 +36,7 @@ def test_a_rough_ellipse_is_made_exact(major_px, roundness, angle_deg, miss, lev
     ellipse = found(drawn(centre_px, shape, *levels), centre_px + np.array(miss[:2]) * major_px, shape * miss[2] ** 2)
 
     assert ellipse[:2] == pytest.approx(centre_px, abs=0.004 * major_px)
-    assert ellipse[2:4] == pytest.approx((major_px, roundness * major_px), rel=0.01, abs=0.15)
+    assert ellipse[2:4] == pytest.approx((major_px, roundness * major_px), abs=0.2 + 0.005 * major_px)
     assert ellipse.angle_deg == pytest.approx(angle_deg, abs=2)
     assert ellipse.confidence > 0.9
 

@@ -10,12 +10,8 @@ from gazeshift.core.graph_builder import Array, Graph, halved, ramp
 from gazeshift.geometry import aspect_scale, pixels_per_unit
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import ASSUMED_FPS
-<<<<<<< ours
 from gazeshift.tracking.edge_graph import edge_graph
-from gazeshift.tracking.mapping import GazeMapping
-=======
 from gazeshift.tracking.mapping import FAR_ERROR_DEG, GazeMapping
->>>>>>> theirs
 from gazeshift.tracking.model import STATE, Model, state_column
 from gazeshift.tracking.preprocessing import describe_preprocessing
 from gazeshift.tracking.profile import (
