@@ -17,12 +17,12 @@ from gazeshift.wild.training.recipe import GatRecipe, cosine_schedule
 from gazeshift.wild.training.start import starting_network
 
 
-def learner_of(folder, *datasets, mode="both", **recipe):
+def learner_of(folder, *datasets, mode="both", black_gaps=False, **recipe):
     pools = []
     for number, arrays in enumerate(datasets):
         heads = open_heads(arrays, "train")
         patches = Patches(heads, np.arange(len(heads)), 64, -0.1, PictureCache.at(folder), str(number))
-        pools += pools_of(heads, patches, mode)
+        pools += pools_of(heads, patches, mode, black_gaps=black_gaps)
     return GatLearner(GazeTransformer("small"), pools, GatRecipe("small", mode, **recipe))
 
 
@@ -53,6 +53,18 @@ def test_a_flip_negates_x_and_is_shared_by_a_clip(tmp_path):
     assert drawn["gaze"][..., 1] == pytest.approx(0.48)
     assert (drawn["clips"] == drawn["clips"][:, :1]).all()
     assert np.ptp(levels[:, 0, 32]) > 40  # The brightness varies.
+
+
+def test_a_frame_that_a_clip_lacks_is_black_and_has_no_label(tmp_path):
+    arrays = {"image": np.full((2, 48, 48), 100, "u1"), "gaze": [(0, 0, -1)] * 2, "track": [0, 0], "time_s": [0, 1 / 8]}
+    learner = learner_of(tmp_path, arrays, mode="video", black_gaps=True, batch_size=40)
+
+    drawn = learner.sample_batch(np.random.default_rng(0))
+
+    is_lit = drawn["clips"].any(axis=(2, 3, 4))
+    assert {tuple(np.flatnonzero(clip)) for clip in is_lit} == {(3, 4), (2, 3)}
+    assert (drawn["gaze"].any(axis=2) == is_lit).all()
+    assert GatRecipe("tiny").black_gaps and not GatRecipe("small").black_gaps
 
 
 def test_a_small_dataset_gets_as_many_batches_as_a_large_one(tmp_path):

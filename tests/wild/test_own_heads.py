@@ -10,7 +10,7 @@ from gazeshift.errors import GazeShiftError
 from gazeshift.outputs.video import video_writer
 from gazeshift.wild.axes import to_eye_vector
 from gazeshift.wild.datasets.boxes import with_detected_boxes
-from gazeshift.wild.datasets.clips import clip_rows
+from gazeshift.wild.datasets.clips import clip_gaps, clip_rows
 from gazeshift.wild.datasets.labels import turned_onto
 from gazeshift.wild.datasets.opening import open_heads, own_validation
 
@@ -130,6 +130,20 @@ def test_clips_are_sampled_at_8_fps_and_stop_at_a_gap(fps):
     assert clips_s[fps] == pytest.approx(1 + np.arange(-3, 5) / 8, abs=0.51 / fps)
     assert (clips_s[:, 3] == times_s).all()
     assert clips_s[: 3 * fps].max() < 3 and clips_s[3 * fps :].min() == 4
+
+
+@pytest.mark.parametrize("fps", [4, 8, 30])
+def test_a_clip_has_gaps_past_the_ends_of_its_track_and_none_within(fps):
+    gaps = clip_gaps(open_heads(blank(3 * fps, track=[0] * 3 * fps, time_s=np.arange(3 * fps) / fps), "train"))
+
+    assert gaps[0, :2].all() and gaps[-1, 5:].all()
+    assert not gaps[fps : 2 * fps].any() and not gaps[:, 3].any()
+
+
+def test_one_missing_frame_of_gaze360s_rate_is_a_gap():
+    heads = open_heads(blank(8, track=[0] * 8, time_s=np.r_[0:5, 6:9] / 8), "train")
+
+    assert np.flatnonzero(clip_gaps(heads)[3]).tolist() == [5]
 
 
 @given(st.floats(-180, 180), st.floats(-90, 90), st.floats(0, 6.3))

@@ -1,6 +1,7 @@
 """Gaze from stills and clips: signs, time, gaps and cuts."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazeshift.wild.axes import camera_to_eye_frame, degrees_between, to_eye_angles, to_eye_vector
+from gazeshift.wild.datasets.opening import open_heads
+from gazeshift.wild.datasets.predicting import Method, predict_heads
 from gazeshift.wild.footage import open_footage
 from gazeshift.wild.gat.crops import crop_head, head_square
 from gazeshift.wild.gat.model import PeopleModel
@@ -20,9 +23,9 @@ from gazeshift.wild.prediction.scene import Head, Scene
 class Watched(PeopleModel):
     """A real model that keeps the middle pixel of every crop that it is shown."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, black_gaps=False):
         super().__init__(folder)
-        self.seen = []
+        self.seen, self.settings = [], replace(self.settings, black_gaps=black_gaps)
 
     def gaze(self, clips):
         self.seen += clips[:, :, clips.shape[2] // 2, clips.shape[3] // 2].tolist()
@@ -88,6 +91,27 @@ def test_exact_clips_cover_frames_minus_3_to_4_at_8_fps_by_time(cartoon_folder):
     assert frames[:, 3].tolist() == list(range(len(times_s)))
     assert frames[0].tolist() == [0, 0, 0, 0, 5, 10, 15, 20]
     assert frames[80].tolist() == [65, 70, 75, 80, 82, 84, 86, 88]
+
+
+def test_a_model_that_learnt_black_gaps_gets_them_in_a_video_and_in_a_dataset(cartoon_folder):
+    scenes = list(numbered(np.arange(11) / 8))[1:]  # The first is black itself.
+    arrays = {"image": [scene.image for scene in scenes], "track": [0] * 10, "time_s": np.arange(10) / 8}
+    heads = open_heads(arrays | {"gaze": np.zeros((10, 2))}, "test")
+    in_video, in_dataset = Watched(cartoon_folder, black_gaps=True), Watched(cartoon_folder, black_gaps=True)
+    list(gaze_in_clips(scenes, in_video, 0, outputs=None))
+    predict_heads(heads, np.arange(10), [Method(in_dataset, "video", 0)])
+
+    for model in (in_video, in_dataset):
+        assert np.array(model.seen)[[0, -2], :, 0].tolist() == [[0, 0, 0, 1, 2, 3, 4, 5], [6, 7, 8, 9, 10, 0, 0, 0]]
+
+
+@given(frames=st.integers(1, 40), fps=st.sampled_from([5, 8, 12, 30]))
+def test_no_head_takes_its_gaze_from_a_black_frame(cartoon_folder, frames, fps):
+    model = Watched(cartoon_folder, black_gaps=True)
+    model.gaze = lambda clips: np.where(clips.any(axis=(2, 3, 4))[..., None], (0.0, 0, -1), (1.0, 0, 0))
+    scenes = gaze_in_clips(numbered(np.arange(frames) / fps), model, 0)
+
+    assert [scene.heads[0].gaze[0] for scene in scenes] == [0] * frames
 
 
 def test_video_mode_runs_a_tenth_of_the_clips_at_30_fps(cartoon_folder):

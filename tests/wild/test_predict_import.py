@@ -1,6 +1,7 @@
 """GaT's graphs, the authors' checkpoints and their download."""
 
 import hashlib
+import json
 import re
 import threading
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 from cartoons import UP, box_table, find_heads, picture
+from omegaconf import OmegaConf
 from PIL import Image
 from torch.nn import functional
 from torchvision.models.video import swin3d_t
@@ -20,9 +22,10 @@ from gazeshift import wild
 from gazeshift.errors import ModelError, OutputError, SettingsError
 from gazeshift.wild.axes import degrees_between
 from gazeshift.wild.gat import published as wild_import
+from gazeshift.wild.gat.checkpoint import read_checkpoint
 from gazeshift.wild.gat.crops import crop_head
 from gazeshift.wild.gat.files import load_gat
-from gazeshift.wild.gat.model import PeopleModel
+from gazeshift.wild.gat.model import PeopleModel, PeopleSettings
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +85,7 @@ def test_the_download_is_agreed_checked_converted_and_kept(published, server, tm
     assert table["valid"].tolist() == [1]
     assert "non-commercial" in shown[0] and server == [f"/{path.name}"]
     model, network = PeopleModel(folder), load_gat(folder).requires_grad_(False)
-    assert model.settings.training["licence"] == "CC BY-NC 4.0"
+    assert model.settings.training["licence"] == "CC BY-NC 4.0" and model.settings.black_gaps
     coarse = np.random.default_rng(0).integers(0, 256, (1, 8, 14, 14, 3), np.uint8)
     clip = coarse.repeat(16, axis=2).repeat(16, axis=3)
     for clips in (clip[0, :2, None], clip):
@@ -125,10 +128,36 @@ def test_pickled_code_is_not_run(tmp_path):
             return Path.touch, (tmp_path / "ran",)
 
     torch.save({"state_dict": {}, "hook": Toucher()}, tmp_path / "hooked.ckpt")
-    with pytest.raises(ModelError, match="not safe to load"):
+    with pytest.raises(ModelError, match=r"hooked\.ckpt"):
         wild.import_checkpoint(tmp_path / "hooked.ckpt", tmp_path / "model")
 
     assert [path.name for path in tmp_path.iterdir()] == ["hooked.ckpt"]
+
+
+def test_a_checkpoint_of_the_authors_training_script_gives_its_weights_and_runs_nothing(published, tmp_path):
+    class Writer:
+        def __reduce__(self):
+            return np.save, (str(tmp_path / "ran"), [1])
+
+    OmegaConf.register_new_resolver("started", lambda: "today", use_cache=True, replace=True)
+    settings = OmegaConf.create({"solver": {"lr": 1e-4, "decay_steps": [10, 20]}, "run": "${started:}"})
+    assert settings.run == "today"  # It is now in the settings' cache.
+    tensors = torch.load(published[1], weights_only=True, mmap=True)["state_dict"]
+    state = {f"model._orig_mod.{name}": value for name, value in tensors.items()} | {"criterion.w": torch.ones(1)}
+    network = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.GELU())
+    extras = {"net": network, "solver": settings.solver, "norm": partial(torch.nn.LayerNorm, eps=1), "hook": Writer()}
+    torch.save({"epoch": 49, "state_dict": state, "hyper_parameters": extras}, tmp_path / "last.ckpt")
+
+    assert read_checkpoint(tmp_path / "last.ckpt").head.weight.equal(published[0].head.weight)
+    assert [path.name for path in tmp_path.iterdir()] == ["last.ckpt"]
+
+
+@pytest.mark.parametrize(("facts", "black_gaps"), [({"imported_from": "gat.ckpt"}, True), ({"steps": 9}, False)])
+def test_a_model_stored_by_0_2_0_gets_the_gaps_that_it_learnt(tmp_path, facts, black_gaps):
+    stored = json.loads((Path(__file__).parents[1] / "fixtures/people-format-1/model/model.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(stored | {"training": facts}))
+
+    assert PeopleSettings.load(tmp_path).black_gaps == black_gaps
 
 
 @pytest.mark.parametrize("kind", ["text", "truncated", "headless"])

@@ -111,7 +111,8 @@ def test_the_report_has_the_sweep_the_gain_by_direction_and_two_models(folder, m
     gain_deg = np.average([b["mean_deg"] for b in bins], weights=[b["count"] for b in bins])
     assert gain_deg == pytest.approx(full["image", -0.1]["mean_deg"] - full["video", -0.1]["mean_deg"], abs=1e-3)
     page = report.read_text(encoding="utf-8")
-    assert page.count("<img") == 3 and "&lt;b&gt;" in page and "<b>" not in page
+    assert page.count("<img") == 5 and "Where video mode gains most" in page
+    assert "&lt;b&gt;" in page and "<b>" not in page
     picture = cv2.imdecode(np.fromfile(overlay, np.uint8), cv2.IMREAD_COLOR)[80:280, 60:, ::-1]  # Below the names.
     assert all((picture == colour).all(axis=-1).sum() > 100 for colour in ((255, 40, 40), (40, 110, 255)))
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,13 @@ Models = dict[str, PeopleModel | FaceNetworks]
 _Gazes = dict[tuple[str, float], np.ndarray]  # By mode and crop scale.
 
 
+class Comparison(NamedTuple):
+    scores: list[Score]
+    rows: np.ndarray  # Those that were scored.
+    gazes: dict[str, np.ndarray]  # Each model's, in its first mode and at the scale nearest its own.
+    in_video: dict[str, tuple[Method, np.ndarray]]  # Each GaT's at that scale, if it ran in both modes.
+
+
 def models_by_name(models: Sequence[str | PathLike[str]], device: str) -> Models:
     """Name models after their folders, or by their whole paths where those names clash."""
     names = [built_in_name(model) or Path(model).resolve().name for model in models]
@@ -33,8 +41,7 @@ def models_by_name(models: Sequence[str | PathLike[str]], device: str) -> Models
 
 def score_models(
     heads: Heads, is_scored: np.ndarray, models: Models, mode: str, crop_scales: Sequence[float]
-) -> tuple[list[Score], Heads, dict[str, np.ndarray]]:
-    """Return the scores, the heads that were scored, and each model's gaze at the scale nearest its own."""
+) -> Comparison:
     modes = ["image", "video"] if mode == "both" else [mode]
     if not is_moving(clip_rows(heads)[is_scored]).any():
         if mode == "video":
@@ -59,7 +66,7 @@ def score_models(
         scored = replace(scored, subsets=scored.subsets | {FACE_FOUND: ~np.isnan(gaze[:, 0])})
 
     results: list[Score] = []
-    shown = {}
+    shown, in_video = {}, {}
     for name, model in models.items():
         if isinstance(model, FaceNetworks):
             shown[name] = face_gazes[name]
@@ -68,8 +75,10 @@ def score_models(
             own = {(own_mode, scale): gaze for (owner, own_mode, scale), gaze in gat_gazes.items() if owner == name}
             own_scale = min((scale for _, scale in own), key=lambda scale: abs(scale - model.settings.crop_scale))
             shown[name] = own[modes[0], own_scale]
+            if len(modes) == 2:
+                in_video[name] = methods[name, "video", own_scale], own["video", own_scale]
             results += _gat_scores(name, model, scored, own, own_scale, predicted)
-    return [*results, *trivial_scores(scored)], scored, shown
+    return Comparison([*results, *trivial_scores(scored)], predicted.rows, shown, in_video)
 
 
 def _gat_scores(

@@ -15,6 +15,7 @@ from gazeshift.wild.models import FACES
 from gazeshift.wild.prediction.overlay import check_picture, write_picture
 from gazeshift.wild.reports.scores import Score, true_gaze
 from gazeshift.wild.reports.sheet import draw_sheet
+from gazeshift.wild.reports.strips import draw_strips
 from gazeshift.wild.training.box_source import BoxSource
 from gazeshift.wild.training.recipe import MODES, check_choice, check_crop_scale
 
@@ -79,16 +80,20 @@ def benchmark(
             raise SettingsError(f"{overlay} is both the report and the overlay. Give each its own name.")
         check_picture(Path(overlay), ())
 
-    results, sheets, boxes = [], {}, BoxSource(heads, detector, cache_dir)
+    results, sheets, strips, boxes = [], {}, {}, BoxSource(heads, detector, cache_dir)
     for name, dataset in datasets.items():
         is_scored = np.zeros(len(dataset), bool)
         is_scored[np.flatnonzero(~np.isnan(true_gaze(dataset)[:, 0]))[::every]] = True
-        own, scored, gaze = score_models(boxes.boxed(dataset, is_scored, mode), is_scored, named, mode, crop_scales)
-        results += own
+        boxed = boxes.boxed(dataset, is_scored, mode)
+        found = score_models(boxed, is_scored, named, mode, crop_scales)
+        results += found.scores
         if report is not None or overlay is not None:
-            sheets[name] = draw_sheet(scored, gaze)
+            sheets[name] = draw_sheet(boxed[found.rows], found.gazes)
+        if report is not None and found.in_video:
+            first = next(iter(found.in_video))
+            strips[name] = first, draw_strips(boxed, found.rows, found.gazes[first], *found.in_video[first])
     if report is not None:
-        write_whole(Path(report), people_report(results, sheets).encode(errors="backslashreplace"))
+        write_whole(Path(report), people_report(results, sheets, strips).encode(errors="backslashreplace"))
     if overlay is not None:
         write_picture(Path(overlay), np.vstack(list(sheets.values())))
     return results

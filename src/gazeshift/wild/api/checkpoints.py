@@ -10,7 +10,7 @@ def import_checkpoint(checkpoint: str | PathLike[str], out: str | PathLike[str])
     """Turn a checkpoint of GaT's authors into a model folder. No code in the file is run.
 
     Args:
-        checkpoint: A .ckpt file from github.com/idiap/gaze3d.
+        checkpoint: A .ckpt file from github.com/idiap/gaze3d: a published one, or one that its training script wrote.
         out: The model's folder: a new one, or one that holds this checkpoint already.
 
     Returns:

@@ -31,6 +31,8 @@ class PeopleSettings:
         crop_scale: A crop is 1 + this times the head box.
         fingerprint: Of what it was made from.
         training: What the run did, or where the weights came from; None until it has finished.
+        black_gaps: It has learnt black frames where a clip has none, as the authors' models have. Or else the nearest
+            frame repeats.
     """
 
     size: str
@@ -38,6 +40,7 @@ class PeopleSettings:
     crop_scale: float
     fingerprint: str
     training: dict[str, Any] | None
+    black_gaps: bool = False
 
     def save(self, folder: Path) -> None:
         PEOPLE.save(folder, asdict(self))
@@ -46,6 +49,7 @@ class PeopleSettings:
     def load(cls, folder: Path) -> "PeopleSettings":
         def parse(fields: dict[str, Any], version: int) -> "PeopleSettings":
             fields.update(input_px=int(fields["input_px"]), crop_scale=float(fields["crop_scale"]))
+            fields.setdefault("black_gaps", "imported_from" in (fields["training"] or {}))  # 0.2.0 did not store it.
             return cls(**fields)
 
         return PEOPLE.load(folder, parse)

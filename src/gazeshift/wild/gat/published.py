@@ -50,7 +50,7 @@ def convert_checkpoint(path: Path, folder: Path) -> None:
     with sole_writer(folder):
         _check_out(folder, digest)
         # Unfinished settings claim the folder, so that an import that is cut off can be run again.
-        settings = PeopleSettings(network.size, network.input_px, DEFAULT_SCALE, digest, None)
+        settings = PeopleSettings(network.size, network.input_px, DEFAULT_SCALE, digest, None, black_gaps=True)
         if not (folder / SETTINGS_FILE).exists():
             settings.save(folder)
         save_gat(network, replace(settings, training=facts), folder)

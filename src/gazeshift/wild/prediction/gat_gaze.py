@@ -18,6 +18,7 @@ from gazeshift.wild.prediction.scene import Head, Scene, visible_heads
 
 OUTPUTS_PER_CLIP = 3
 LONGEST_STEP_S = 2.5 / CLIP_FPS  # Frames that lie further apart have a gap between them.
+GAP_S = 0.51 / CLIP_FPS  # A place in a clip that lies further from every frame has none.
 _JUMP_HEADS = 1.5  # A box that moves further in one frame marks a cut.
 _MAX_WAITING_FRAMES = 64
 
@@ -29,6 +30,7 @@ class _Batch:
 
     def __init__(self, model: PeopleModel, frames: int, crop_scale: float) -> None:
         self._model, self._size = model, model.batch_size(frames)
+        self.black_gaps = model.settings.black_gaps
         self.crop = partial(crop_head, side_px=model.settings.input_px, scale=crop_scale)
         self._jobs: list[tuple[list[np.ndarray], Deliver]] = []
 
@@ -45,7 +47,7 @@ class _Batch:
 
 
 class _Tracklet:
-    """One person's frames with no gap or cut. Where a clip reaches past an end, it repeats the frame there.
+    """One person's frames with no gap or cut. Past an end a clip is black, or repeats the frame there.
 
     With `outputs` of None, each frame gets a clip of its own and that clip's fourth output, as in the paper. Otherwise
     frames are sampled at 8 fps, a clip answers for its `outputs` middle samples, and the rest is interpolated.
@@ -103,9 +105,19 @@ class _Tracklet:
         clip_s = self._next_clip_s()
         chosen = [bisect_left(middles_s, clip_s + offset_s) for offset_s in self._offsets_s]
         crops, used_s = [self._crops[i] for i in chosen], [self._times_s[i] for i in chosen[self._used]]
+        if self._batch.black_gaps:
+            for place in self._places_past_the_ends(clip_s, chosen):
+                crops[place] = np.zeros_like(crops[place])
         self._clips_made, self._covered_s = self._clips_made + 1, used_s[-1]
         del self._times_s[: chosen[0]], self._crops[: chosen[0]]
         self._batch.add(crops, partial(self._deliver, used_s))
+
+    def _places_past_the_ends(self, clip_s: float, chosen: list[int]) -> list[int]:
+        """The last sample keeps its first place, however late that is, since the output there answers for it."""
+        times_s = [clip_s + offset_s for offset_s in self._offsets_s]
+        before = [place for place, time_s in enumerate(times_s) if time_s < self._start_s - GAP_S]
+        repeats = range(chosen.index(chosen[-1]) + 1, CLIP_FRAMES)
+        return before + [place for place in repeats if times_s[place] > self._times_s[-1] + GAP_S]
 
     def _deliver(self, times_s: list[float], gazes: np.ndarray) -> None:
         for end_s, end in zip(times_s, gazes[self._used], strict=True):

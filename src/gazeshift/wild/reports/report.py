@@ -11,22 +11,31 @@ from gazeshift.outputs.report import figure_uri, render_page
 from gazeshift.wild.reports.scores import FULL, Score, glossary, notes, tables
 
 
-def people_report(results: Sequence[Score], sheets: Mapping[str, np.ndarray]) -> str:
-    """`sheets` holds each dataset's overlay, in RGB."""
+def people_report(
+    results: Sequence[Score], sheets: Mapping[str, np.ndarray], strips: Mapping[str, tuple[str, dict[str, np.ndarray]]]
+) -> str:
+    """`sheets` holds each dataset's overlay, and `strips` a model's name with its pictures of clips, all in RGB."""
     datasets = []
     for name, (title, rows) in zip(dict.fromkeys(r["dataset"] for r in results), tables(results).items(), strict=True):
         own = [result for result in results if result["dataset"] == name and result["crop_scale"] is not None]
         has_sweep, gains = len({r["crop_scale"] for r in own}) > 1, [r for r in own if "video_gain" in r]
+        model, pictures = strips.get(name, ("", {}))
         datasets.append(
             {
                 "title": title,
                 "rows": rows,
                 "sweep": figure_uri(_by_crop_scale(own)) if has_sweep else None,
                 "gain": figure_uri(_by_direction(gains)) if gains else None,
-                "sheet": base64.b64encode(cv2.imencode(".jpg", sheets[name][..., ::-1])[1].tobytes()).decode(),
+                "sheet": _jpeg_uri(sheets[name]),
+                "strips_model": model,
+                "strips": {kind: _jpeg_uri(picture) for kind, picture in pictures.items()},
             }
         )
     return render_page("wild/reports/report.html", datasets=datasets, notes=notes(results), glossary=glossary(results))
+
+
+def _jpeg_uri(picture: np.ndarray) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(cv2.imencode('.jpg', picture[..., ::-1])[1].tobytes()).decode()}"
 
 
 def _by_crop_scale(results: Sequence[Score]) -> Figure:

@@ -88,7 +88,8 @@ class TrainingJob:
             if is_trained(out, run_key, PeopleSettings.load):
                 return False
             check_folder(out)
-            PeopleSettings(self.recipe.size, shape.input_px, self.recipe.crop_scale, run_key, None).save(out)
+            recipe = self.recipe
+            PeopleSettings(recipe.size, shape.input_px, recipe.crop_scale, run_key, None, recipe.black_gaps).save(out)
         return True
 
     @property

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from gazeshift.training.engine.learner import ArrayBatch, Batch, Learner
 from gazeshift.training.networks.gaze_loss import angular_loss
-from gazeshift.wild.datasets.clips import clip_rows, is_moving
+from gazeshift.wild.datasets.clips import clip_gaps, clip_rows, is_moving
 from gazeshift.wild.datasets.index import Heads
+from gazeshift.wild.gat.model import CLIP_CENTRE
 from gazeshift.wild.gat.network import GazeTransformer
 from gazeshift.wild.training.augment import Augmentation
 from gazeshift.wild.training.patches import Patches
@@ -25,16 +26,20 @@ class Pool:
     patches: Patches
     gaze: np.ndarray  # For each row of the dataset.
     samples: np.ndarray  # (N, 1) or (N, 8) rows.
+    is_black: np.ndarray  # For each place of `samples`.
 
 
-def pools_of(heads: Heads, patches: Patches, mode: str) -> list[Pool]:
+def pools_of(heads: Heads, patches: Patches, mode: str, *, black_gaps: bool) -> list[Pool]:
     """With the mode "video", heads that have no neighbours still count, as stills."""
     readable = np.flatnonzero(patches.index["size"])
     clips = readable[clip_rows(heads[readable])]
     is_labelled = heads.has_gaze[readable]
     as_clip = is_labelled & is_moving(clips) & (mode != "image")
     as_still = is_labelled & ~(as_clip & (mode == "video"))
-    return [Pool(patches, heads.gaze, rows) for rows in (readable[as_still, None], clips[as_clip]) if len(rows)]
+    is_black = clip_gaps(heads[readable]) & black_gaps
+    stills = Pool(patches, heads.gaze, readable[as_still, None], is_black[as_still, CLIP_CENTRE, None])
+    moving = Pool(patches, heads.gaze, clips[as_clip], is_black[as_clip])
+    return [pool for pool in (stills, moving) if len(pool.samples)]
 
 
 class GatLearner(Learner):
@@ -54,12 +59,14 @@ class GatLearner(Learner):
         """A batch comes from one pool, so stills and clips never mix. Frames without a label get zeros."""
         pool, side_px = self.pools[int(rng.integers(len(self.pools)))], self.network.input_px
         count = ceil(self.recipe.batch(pool.samples.shape[1]) / self._processes)
-        samples = pool.samples[rng.integers(len(pool.samples), size=count)]
+        drawn = rng.integers(len(pool.samples), size=count)
+        samples, is_black = pool.samples[drawn], pool.is_black[drawn]
         clips, gaze = np.empty((*samples.shape, side_px, side_px, 3), np.uint8), pool.gaze[samples]
         for number, rows in enumerate(samples.tolist()):
             change = Augmentation.random(rng) if self.recipe.augment else Augmentation()
             clips[number] = change.clip([pool.patches[row] for row in rows], side_px)
             gaze[number] = change.gaze(gaze[number])
+        clips[is_black], gaze[is_black] = 0, 0
         return {"clips": clips, "gaze": np.nan_to_num(gaze).astype(np.float32)}
 
     def forward(self, batch: Batch) -> Tensor:

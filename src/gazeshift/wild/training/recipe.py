@@ -8,6 +8,7 @@ from gazeshift.wild.gat.crops import DEFAULT_SCALE
 
 MODES = ("both", "image", "video")
 WEIGHT_DECAY, GRADIENT_CLIP = 1e-3, 1.0
+BETAS = (0.9, 0.95)  # As in the authors' code.
 EPOCHS, LEAST_EPOCHS, PATIENCE_EPOCHS = 50, 20, 10
 _WARM_UP_SHARE, _FIRST_RATE_SHARE = 5 / EPOCHS, 0.2
 # The batch size, the learning rate, and how many stills of a batch one clip stands for.
@@ -43,6 +44,11 @@ class GatRecipe:
         """How many stills, or clips, a step sees."""
         default, _, stills_per_clip = _DEFAULTS[self.size]
         return max((self.batch_size or default) // (1 if frames == 1 else stills_per_clip), 1)
+
+    @property
+    def black_gaps(self) -> bool:
+        """The published size is trained as its authors train it. The small one has no figures of theirs to match."""
+        return self.size == "tiny"
 
     @property
     def peak_rate(self) -> float:

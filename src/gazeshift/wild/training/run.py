@@ -94,7 +94,7 @@ def train_gat(
         for number, heads in enumerate(datasets):
             rows, key = rows_to_train(heads, recipe.mode), short_fingerprint(settings.fingerprint, number)
             patches = Patches(heads, rows, network.input_px, recipe.crop_scale, cache, key)
-            own = pools_of(heads, patches, recipe.mode)
+            own = pools_of(heads, patches, recipe.mode, black_gaps=settings.black_gaps)
             if not own:
                 raise TrainingError(f"{heads.name}: no picture with a label can be read. Check the paths and boxes.")
             pools += own
@@ -147,6 +147,6 @@ def _fit_settings(recipe: GatRecipe, epoch_steps: int, check: _Validation | None
         steps=None if recipe.minutes else steps,
         seconds=recipe.minutes and 60 * recipe.minutes,
         schedule=gat_recipe.cosine_schedule,
-        betas=(0.9, 0.999),
+        betas=gat_recipe.BETAS,
         stopping=EarlyStopping(every_steps, least_steps, gat_recipe.PATIENCE_EPOCHS, check) if check else None,
     )
