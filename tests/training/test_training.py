@@ -76,7 +76,8 @@ def test_onnx_agrees_with_the_saved_weights(frames, model, keypoints):
     with torch.no_grad():
         expected = encoder(torch.tensor(images)[:, None].float(), torch.tensor(aspect_scale([4 / 3] * 9)).float())
 
-    for found, wanted in zip(Model(folder).encode(images, 4 / 3), expected, strict=True):
+    outputs = *Model(folder).encode(images, 4 / 3), Model(folder).poses(images, 4 / 3)
+    for found, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
@@ -152,7 +153,7 @@ def test_the_papers_design_runs_through_every_step(recording, tmp_path):
     recipe = tmp_path / "small.toml"
     recipe.write_text(
         'base = "paper"\ninput_wh = [64, 64]\ngaze_channels = [8, 16, 32]\nappearance_channels = [8, 16]\n'
-        "appearance_repeats = 1\ntoken_size = 32\nlearning_rate = 3e-3\nepochs = 2\n"
+        "appearance_repeats = 1\ntoken_size = 32\nlearning_rate = 3e-3\nepochs = 2\nbatch_size = 30\n"
     )
     model = gazeshift.train(recording, tmp_path / "model", recipe=recipe)
     training = json.loads((model / "model.json").read_text())["training"]

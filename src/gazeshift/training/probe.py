@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from gazeshift.core.model_folder import WEIGHTS_FILE
 from gazeshift.errors import ModelError
 from gazeshift.tracking.model import Model
-from gazeshift.training.encoders import autoencoder, flat_redirector
+from gazeshift.training.encoders import autoencoder, contrast_step, flat_redirector
 from gazeshift.training.engine.tensor_files import read_tensors
 from gazeshift.training.networks.aligning_encoder import AligningEncoder
 from gazeshift.training.networks.redirectors import KeypointRedirector
@@ -23,7 +23,7 @@ class Probe:
         learnt = {name: w.numel() for name, w in weights.items() if "running_" not in name and w.is_floating_point()}
         self.parameters = sum(learnt.values())
         self.encoder_parameters = sum(count for name, count in learnt.items() if name.startswith("encoder."))
-        self._parts = nn.ModuleDict()
+        self._parts, self._contrast = nn.ModuleDict(), contrast_step(recipe)
         if recipe.method == "keypoints":
             self._parts["redirector"] = KeypointRedirector(recipe.keypoint_network.keypoints)
         elif recipe.method in ("attention", "concatenation"):
@@ -40,7 +40,7 @@ class Probe:
         self.can_redirect = len(self._parts) > 0
 
     def _intensities(self, images: np.ndarray) -> Tensor:
-        intensities = torch.tensor(images)[:, None].float()
+        intensities = self._contrast(torch.tensor(images)[:, None].float())
         if isinstance(redirector := self._parts["redirector"], KeypointRedirector):
             intensities = redirector.shrunk(intensities)
         return intensities / 127.5 - 1

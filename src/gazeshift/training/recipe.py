@@ -175,12 +175,9 @@ class Recipe(Family):
 
     @model_validator(mode="after")
     def _check_decoder(self) -> Self:
-        if (channels := self.design.decoder_channels) is None:
-            return self
+        channels = self.design.decoder_channels or ()
         if self.is_remote and len(channels) > 3:
             raise SettingsError(f"decoder_channels has at most three widths for eye crops, got {list(channels)}.")
-        if not self.is_remote and len(channels) <= len(self.network.appearance_channels):
-            raise SettingsError("decoder_channels needs at least one width more than appearance_channels.")
         return self
 
     @model_validator(mode="after")
