@@ -22,6 +22,10 @@ class BlinkDetector:
         self._recent: deque[tuple[float, float, float, float]] = deque()  # Time, gaze's x and y, and lid gap.
         self._onset: tuple[float, float] | None = None  # Its time, and gaze's y before it.
 
+    @property
+    def is_amid_blink(self) -> bool:
+        return self._onset is not None
+
     def update(self, time_s: float, lid_gaps: np.ndarray, gaze: np.ndarray) -> tuple[np.ndarray, bool]:
         """Return each eye's openness, from 0 to 1, and whether the eyes blink or are shut. Gaze's y points down."""
         gap, (x, y, _) = sum(lid_gaps.tolist()) / 2, gaze.tolist()
@@ -36,7 +40,7 @@ class BlinkDetector:
             self._recent.clear()
         if self._onset is None:
             self._recent.append((time_s, x, y, gap))
-        return np.minimum(lid_gaps / usual_gap, 1), self._onset is not None or gap < _SHUT_OPENNESS * usual_gap
+        return np.minimum(lid_gaps / usual_gap, 1), self.is_amid_blink or gap < _SHUT_OPENNESS * usual_gap
 
     def _find_onset(self, time_s: float, y: float, gap: float) -> tuple[float, float] | None:
         while len(self._recent) > _MIN_BASELINE_FRAMES and time_s - self._recent[0][0] > _BASELINE_S:

@@ -14,8 +14,8 @@ from gazeshift.faces.region import Region
 
 _THUMBNAIL_WH = (12, 24)  # Of both eyes, one above the other. It is coarse, so that noise averages out.
 # Changes of the eyes' picture, as shares of its contrast, that call for a network to run again.
-_GAZE_CHANGE = 0.045  # About half a degree of gaze.
-_MESH_CHANGE = 0.09
+_GAZE_CHANGE = 0.055  # About 0.6° of gaze.
+_MESH_CHANGE = 0.11
 _JUMP_RAD = np.radians(2)
 
 
@@ -59,15 +59,21 @@ class FaceTrack:
 
     def _renew_gaze(self, crops: np.ndarray, landmarks: Landmarks) -> None:
         """Average the answers for the face and its mirror image. Unless gaze jumps, only the older is renewed."""
-        for _ in range(2):
-            self._side = 1 - self._side
-            gaze = self._networks.gaze.gaze(crops, landmarks, mirrored=self._side == 1)
-            step_rad = np.linalg.norm(gaze - self._gazes[self._side])
-            self._gazes[self._side] = gaze
-            if step_rad < _JUMP_RAD:
-                break
+        step = self._renew_older(crops, landmarks)
+        if np.linalg.norm(step) >= _JUMP_RAD:
+            if self._blinks.is_amid_blink:  # This gaze only tells when the blink ends, so a guess will do.
+                self._gazes[1 - self._side] += step
+            else:
+                self._renew_older(crops, landmarks)
         total = self._gazes.sum(axis=0)
         self._gaze = total / np.linalg.norm(total)
+
+    def _renew_older(self, crops: np.ndarray, landmarks: Landmarks) -> np.ndarray:
+        """Return by how much that answer has changed."""
+        self._side = 1 - self._side
+        before = self._gazes[self._side].copy()
+        self._gazes[self._side] = self._networks.gaze.gaze(crops, landmarks, mirrored=self._side == 1)
+        return self._gazes[self._side] - before
 
 
 def _eyes_are_inside(landmarks: Landmarks, image: np.ndarray) -> bool:
