@@ -86,15 +86,21 @@ def test_eyes_converge_on_the_calibrations_targets_as_in_vrchats_own_example():
 
 def test_gain_and_lid_range_shape_the_pose():
     avatar = Avatar(AvatarSettings(gain=1.5, lid_shut=0.2, lid_open=0.8))
-    pose = avatar.pose(sample_of(10, -4, left=0.9, right=0.5))
+    pose = avatar.pose(sample_of(10, -4, left=0.98, right=0.5))
 
     assert pose.eyes_deg["left"] == (15, -6)
     assert (pose.lids["left"], pose.lids["right"]) == (pytest.approx(Lid(1, 0.5)), pytest.approx(Lid(0.5)))
 
 
+def test_by_default_only_eyes_that_open_well_beyond_their_usual_are_wide():
+    lids = Avatar().pose(sample_of(0, 0, left=1.08, right=1.4)).lids
+    assert lids == {"left": Lid(1, 0), "right": Lid(1, 1)}
+
+
 def test_lids_that_stay_half_shut_squint_and_a_wider_pupil_dilates():
     avatar = Avatar(PLAIN)
-    poses = [avatar.pose(sample_of(0, 0, n / 100, 20 if n < 980 else 28, left=0.5, right=1)) for n in range(1000)]
+    samples = [sample_of(0, 0, n / 100, 20 if n < 980 else 28, left=0.5, right=1) for n in range(1000)]
+    poses = [avatar.measure_pupils(sample) or avatar.pose(sample) for sample in samples]
 
     assert [poses[n].lids["left"].squint for n in (20, 60)] == pytest.approx([0, 0.8])
     assert poses[60].lids["right"].squint == 0
@@ -210,5 +216,6 @@ def test_a_pylsl_inlet_reads_the_stream(command, urls, own_profile, person, tmp_
     assert columns["right_pitch_deg"][valid] == pytest.approx(15, abs=2)
     assert (columns["expected_error_deg"][valid] > 0).all()
     assert (columns["left_frame"] == -1).all()
+    assert 2 < columns["right_pupil_diameter_mm"].max() < 8
     assert (np.diff(columns["right_frame"][valid]) > 0).all()
     assert 0 < ages_s[-1] < ages_s[0] < PATIENCE_S

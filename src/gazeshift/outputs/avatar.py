@@ -14,6 +14,7 @@ _HOLD_S = 1.0  # Open eyes that give no gaze for this long look ahead again.
 _EYE_OFFSETS_M = {"left": -0.0315, "right": 0.0315}  # For the usual 63 mm between the pupils.
 _SQUINT_AFTER_S, _SQUINT_ONSET_S = 0.3, 0.2  # A blink passes half-shut lids sooner.
 _SQUINT_BELOW = 0.9
+_WIDE_FROM, _WIDE_TO = 1.1, 1.35  # Times `lid_open`. Resting lids wander by less than the first.
 _USUAL_PUPIL_FRAMES = 50_000
 _DILATION_SHARE = 0.2  # Of each new measurement.
 
@@ -23,7 +24,7 @@ class AvatarSettings:
     smoothing_hz: float = 1.0  # The filter's cutoff at rest; 0 turns it off.
     gain: float = 1.0  # Degrees of the avatar's gaze for each of the wearer's.
     lid_shut: float = 0.15  # The openness up to which the avatar's lid is shut. A shut eye reads a little above 0.
-    lid_open: float = 1.0  # That from which it is open. Any more widens the eye.
+    lid_open: float = 1.0  # That from which it is open. Well above it, the eye widens.
 
     def __post_init__(self) -> None:
         if not 0 <= self.smoothing_hz <= 1000:
@@ -72,10 +73,15 @@ class Avatar:
         own_lids = {side: self._lid(side, eye, sample.time_s) for side, eye in sample.eyes.items()}
         # With no camera the lids open, so that a fault never shows as a blink.
         lids = {side: own_lids.get(side) or own_lids.get(other) or Lid() for side, other in OTHER_EYE.items()}
-        for side, eye in sample.eyes.items():
-            if eye.pupil_diameter_px is not None and eye.pupil_diameter_px > 0:
-                self._measure_pupil(side, eye.pupil_diameter_px)
         return Pose(self._gaze(sample, distance_m), lids, self._dilation)
+
+    def measure_pupils(self, sample: Sample) -> None:
+        """They show in the next pose, which need not wait for them."""
+        for side, eye in sample.eyes.items():
+            if eye.pupil_diameter_mm:
+                self._measure_pupil(f"{side} mm", eye.pupil_diameter_mm)
+            elif eye.pupil_diameter_px and eye.pupil_diameter_px > 0:
+                self._measure_pupil(f"{side} px", eye.pupil_diameter_px)
 
     def _gaze(self, sample: Sample, distance_m: float | None) -> dict[str, Angles]:
         eyes = sample.eyes
@@ -114,7 +120,7 @@ class Avatar:
             return None
         shut_at, open_at = self.settings.lid_shut, self.settings.lid_open
         openness = _clip((eye.openness - shut_at) / (open_at - shut_at))
-        wide = _clip((eye.openness - open_at) / (1 - open_at)) if open_at < 1 else 0.0
+        wide = _clip((eye.openness / open_at - _WIDE_FROM) / (_WIDE_TO - _WIDE_FROM))
         if eye.blink or openness >= _SQUINT_BELOW:
             self._narrowed_s.pop(side, None)
             return Lid(openness, wide)
@@ -122,11 +128,11 @@ class Avatar:
         onset = _clip((narrowed_for_s - _SQUINT_AFTER_S) / _SQUINT_ONSET_S)
         return Lid(openness, wide, onset * _clip(2 * (_SQUINT_BELOW - openness)))
 
-    def _measure_pupil(self, side: str, diameter_px: float) -> None:
-        size = log2(diameter_px)
-        usual, count = self._usual_pupils.get(side, (size, 0))
+    def _measure_pupil(self, series: str, diameter: float) -> None:
+        size = log2(diameter)
+        usual, count = self._usual_pupils.get(series, (size, 0))
         count = min(count + 1, _USUAL_PUPIL_FRAMES)
-        self._usual_pupils[side] = usual + (size - usual) / count, count
+        self._usual_pupils[series] = usual + (size - usual) / count, count
         self._dilation += _DILATION_SHARE * (_clip((1 + size - usual) / 2) - self._dilation)
 
 

@@ -6,7 +6,6 @@ import time
 from gazeshift.core.extras import require
 from gazeshift.errors import SettingsError
 from gazeshift.samples import Sample
-from gazeshift.sources.framing import OTHER_EYE
 
 DEFAULT_NAME = "GazeShift"
 
@@ -28,7 +27,15 @@ _LAST_CHANNELS = {
     "expected_error_deg": ("ExpectedError", "degrees"),
     "x_px": ("ScreenX", "pixels"),
     "y_px": ("ScreenY", "pixels"),
+    "vergence_deg": ("Vergence", "degrees, positive converging"),
 }
+_LAST_EYE_CHANNELS = {"pupil_diameter_mm": ("Diameter", "millimeters")}
+_CHANNELS = [  # Whose field each one is, its name, and its type and unit.
+    (side, field, facts)
+    for pair_fields, eye_fields in ((_GAZE_CHANNELS, _EYE_CHANNELS), (_LAST_CHANNELS, _LAST_EYE_CHANNELS))
+    for side, fields in (("both", pair_fields), ("left", eye_fields), ("right", eye_fields))
+    for field, facts in fields.items()
+]
 _UNKNOWN = {"openness": -1, "frame": -1}  # Any other value is 0 where it is not known.
 _BUFFERED_HUNDREDS = 100  # Of samples, kept for a reader that falls behind.
 
@@ -43,14 +50,12 @@ class LslOutlet:
             raise SettingsError("LSL needs the library liblsl. Install it, and name it in PYLSL_LIB.") from None
         if not name:
             raise SettingsError("The LSL stream's name must not be empty.")
-        channels = [(field, "both", facts) for field, facts in _GAZE_CHANNELS.items()]
-        channels += [(f"{eye}_{field}", eye, facts) for eye in OTHER_EYE for field, facts in _EYE_CHANNELS.items()]
-        channels += [(field, "both", facts) for field, facts in _LAST_CHANNELS.items()]
         # With a lasting source id, a recorder picks the stream up again after a restart.
         source_id = f"{name}@{socket.gethostname()}"
-        info = pylsl.StreamInfo(name, "Gaze", len(channels), pylsl.IRREGULAR_RATE, pylsl.cf_double64, source_id)
+        info = pylsl.StreamInfo(name, "Gaze", len(_CHANNELS), pylsl.IRREGULAR_RATE, pylsl.cf_double64, source_id)
         described = info.desc().append_child("channels")
-        for label, eye, (kind, unit) in channels:
+        for eye, field, (kind, unit) in _CHANNELS:
+            label = field if eye == "both" else f"{eye}_{field}"
             channel = described.append_child("channel")
             for key, value in {"label": label, "eye": eye, "type": kind, "unit": unit}.items():
                 channel.append_child_value(key, value)
@@ -59,13 +64,10 @@ class LslOutlet:
         self._local_clock, self._origin_s = pylsl.local_clock, origin_s
 
     def send(self, sample: Sample) -> None:
-        values = [getattr(sample, name) or 0 for name in _GAZE_CHANNELS]
-        for side in OTHER_EYE:
-            eye = sample.eyes.get(side)
-            for name in _EYE_CHANNELS:
-                value = None if eye is None else getattr(eye, name)
-                values.append(_UNKNOWN.get(name, 0) if value is None else value)
-        values += [getattr(sample, name) or 0 for name in _LAST_CHANNELS]
+        owners, values = {"both": sample, **sample.eyes}, []
+        for side, field, _ in _CHANNELS:
+            value = getattr(owners[side], field) if side in owners else None
+            values.append(_UNKNOWN.get(field, 0) if value is None else value)
         age_s = time.perf_counter() - self._origin_s - sample.time_s
         self._outlet.push_sample(values, self._local_clock() - age_s)
 

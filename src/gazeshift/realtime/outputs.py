@@ -107,6 +107,7 @@ class Outputs:
 
     def _stream(self, sample: Sample) -> None:
         with self._lock:
+            self.avatar.measure_pupils(sample)
             for output in self.by_name.values():
                 if isinstance(output.sender, LslOutlet | WebSocketOutlet):
                     output.sender.send(sample)

@@ -14,6 +14,7 @@ from gazeshift.core.screen import Screen
 from gazeshift.errors import ModelError
 from gazeshift.faces.detector import FaceDetector
 from gazeshift.faces.published import YUNET
+from gazeshift.geometry import USUAL_IRIS_MM
 from gazeshift.realtime.subjects.eye_engine import EyeEngine
 from gazeshift.realtime.subjects.subject import Sizes
 from gazeshift.realtime.target_sequence import MAX_REACH_DEG, Place, TargetSequence, calibration_sequence
@@ -80,4 +81,4 @@ class Eyes:
     def follow(
         self, profile: Profile, frame_sets: Iterator[FrameSet], sizes_wh: Sizes, period_s: float
     ) -> Iterator[Sample]:
-        return EyePipeline(profile, profile.settings.framing).follow(frame_sets, sizes_wh, period_s)
+        return EyePipeline(profile, profile.settings.framing, USUAL_IRIS_MM).follow(frame_sets, sizes_wh, period_s)
