@@ -37,6 +37,17 @@ def detect(images: np.ndarray) -> tuple[list[dict], float]:
     return pupils, 1000 * (time.perf_counter() - started_s) / len(images)
 
 
+def good_centres_px(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each image's pupil centre, and whether its confidence and size are good."""
+    pupils, _ = detect(images)
+    centres_px, confidences, diameters_px = (
+        np.array([pupil[key] for pupil in pupils]) for key in ("location", "confidence", "diameter")
+    )
+    is_good = confidences > _MIN_CONFIDENCE
+    usual_px = np.median(diameters_px[is_good])
+    return centres_px, is_good & (np.abs(diameters_px - usual_px) < usual_px / 2)
+
+
 def score(folder: Path, table: Path) -> tuple[float, float]:
     """Return the mean error on test.csv after calibrating on `table`, and the share of good detections."""
     errors_deg, good_share = _score_all_tables(folder)
@@ -46,15 +57,8 @@ def score(folder: Path, table: Path) -> tuple[float, float]:
 @cache
 def _score_all_tables(folder: Path) -> tuple[dict[Path, float], float]:
     images, tables = decode_grey(folder), calibration_tables(folder)
-    pupils, _ = detect(images)
-    centres_px, confidences, diameters_px = (
-        np.array([pupil[key] for pupil in pupils]) for key in ("location", "confidence", "diameter")
-    )
-    is_good = confidences > _MIN_CONFIDENCE
-    usual_px = np.median(diameters_px[is_good])
-    is_good &= np.abs(diameters_px - usual_px) < usual_px / 2
-
-    registered_px = _undo_slip(centres_px, images, reference_frames=_read_table(tables[-1])[0])
+    centres_px, is_good = good_centres_px(images)
+    registered_px = _undo_slip(centres_px, images, reference_frames=read_table(tables[-1])[0])
     candidates = [
         {table: _test_error_deg(positions_px, is_good, table) for table in tables}
         for positions_px in (centres_px, registered_px)
@@ -62,7 +66,7 @@ def _score_all_tables(folder: Path) -> tuple[dict[Path, float], float]:
     return min(candidates, key=lambda errors_deg: sum(errors_deg.values())), is_good.mean()
 
 
-def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
     table = np.genfromtxt(path, delimiter=",", names=True)
     return table["frame"].astype(int), np.column_stack([table["yaw_deg"], table["pitch_deg"]])
 
@@ -85,7 +89,13 @@ def _undo_slip(centres_px: np.ndarray, images: np.ndarray, reference_frames: np.
 
 
 def _test_error_deg(centres_px: np.ndarray, is_good: np.ndarray, table: Path) -> float:
-    frames, targets_deg = _read_table(table)
+    test_frames, truth_deg = read_table(table.with_name("test.csv"))
+    return angle_between(gaze_deg(centres_px, is_good, table)[test_frames], truth_deg).mean()
+
+
+def gaze_deg(centres_px: np.ndarray, is_good: np.ndarray, table: Path) -> np.ndarray:
+    """Return each frame's gaze after calibrating on `table`. A poor detection repeats the last good one."""
+    frames, targets_deg = read_table(table)
     frames, targets_deg = frames[is_good[frames]], targets_deg[is_good[frames]]
     calibrated_px = centres_px[frames]
     is_near = np.all(np.abs(centres_px - calibrated_px.mean(axis=0)) < np.ptp(calibrated_px, axis=0), axis=1)
@@ -93,10 +103,7 @@ def _test_error_deg(centres_px: np.ndarray, is_good: np.ndarray, table: Path) ->
     latest_usable = usable[np.maximum(np.searchsorted(usable, np.arange(len(centres_px)), "right") - 1, 0)]
     terms = _polynomial_terms(centres_px[latest_usable])
     coefficients, *_ = np.linalg.lstsq(terms[frames], targets_deg)
-
-    test_frames, truth_deg = _read_table(table.with_name("test.csv"))
-    limits_deg = targets_deg.min(axis=0) - _MARGIN_DEG, targets_deg.max(axis=0) + _MARGIN_DEG
-    return angle_between(np.clip(terms[test_frames] @ coefficients, *limits_deg), truth_deg).mean()
+    return np.clip(terms @ coefficients, targets_deg.min(axis=0) - _MARGIN_DEG, targets_deg.max(axis=0) + _MARGIN_DEG)
 
 
 def _polynomial_terms(centres_px: np.ndarray) -> np.ndarray:
