@@ -2,11 +2,11 @@
 
 from base64 import b64decode
 from collections import deque
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from itertools import islice
 from math import ceil
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,9 @@ from gazeshift.tracking.validity import Validity
 from gazeshift.tracking.validity.notices import Notices
 from gazeshift.tracking.validity.reading import LOOK_AHEAD_S, MOST_FRAMES_AHEAD, Reading
 from gazeshift.tracking.validity.view import thumbnail_of
+
+if TYPE_CHECKING:
+    from gazeshift.core.staged_run import StagedRun
 
 _BATCH = 16
 _TURN_IMAGES = 512  # The decoder and the network push each other out of the CPU's cache, so they take long turns,
@@ -64,7 +67,6 @@ class EyePipeline:
         self._columns = {eye: profile.eye_columns(eye) for eye in self.eyes}
         self._shapes: dict[str, tuple[int, ...]] = {}  # Of the last `update`, and the profile's names for its eyes.
         self._names: dict[str, str] = {}
-        self._run: BoundRun | None = None
         self._vergence = Vergence(profile)
         edge_graph = profile.metadata.get(EDGE_KEY)
         self._edge_finder = EdgeFinder(b64decode(edge_graph), profile.name) if edge_graph else None
@@ -81,8 +83,12 @@ class EyePipeline:
         frame: int,
         time_s: float,
         camera_s: float,
+        on_gaze: Callable[[Sample], object] | None = None,
     ) -> Sample:
-        """`images` and `numbers` are by source. The sample gets `time_s`, and lids are timed by `camera_s`."""
+        """`images` and `numbers` are by source. The sample gets `time_s`, and lids are timed by `camera_s`.
+
+        `on_gaze` gets the same gaze and lids sooner, before the pupil's edge is measured.
+        """
         greys, shapes = {}, {}
         for source, image in images.items():
             eye = self.framing.eye_of(source)
@@ -90,12 +96,40 @@ class EyePipeline:
         if shapes != self._shapes:
             self._names = self.names({eye: (shape[1], shape[0]) for eye, shape in shapes.items()}, "the frame")
             self._shapes = shapes
-        if self._run is None:
-            self._run = BoundRun(self.profile.session, self._inputs(1), "values")
-        row = _Row(frame, camera_s, self._fill(greys, self._names, self._run.inputs, 0))
-        (measured,) = self._read([row], self._run())
+        if numbers and len(self.eyes) > 1:
+            row, measured = self._read_new(greys, frame, camera_s)
+        else:
+            row = _Row(frame, camera_s, self._fill(greys, self._names, self._run.inputs, 0))
+            (measured,) = self._read([row], self._run())
         self._judge(measured)
+        if on_gaze is not None:
+            on_gaze(to_sample(frame, time_s, measured.readings, measured.fused, self._scales, self._vergence))
+        self._refine_pupils([row], [measured])
         return self._sample(measured, time_s)
+
+    def _read_new(self, greys: Mapping[str, Frame], frame: int, camera_s: float) -> tuple[_Row, _Measured]:
+        """Two cameras take turns, so an eye whose frame is only paired again keeps its reading."""
+        last, kept, new = self._last_readings, {}, {}
+        for source, grey in greys.items():
+            eye = self._names[source]
+            if eye in last and last[eye].number == grey.number:
+                kept[eye] = last[eye]
+            else:
+                new[source] = grey
+        row = _Row(frame, camera_s, self._fill(new, self._names, self._staged_run.inputs, 0))
+        (measured,) = self._read([row], self._staged_run(unchanged=kept))
+        self._last_readings = dict(sorted((kept | measured.readings).items()))
+        return row, measured._replace(readings=self._last_readings)
+
+    @cached_property
+    def _run(self) -> BoundRun:
+        return BoundRun(self.profile.session, self._inputs(1), "values")
+
+    @cached_property
+    def _staged_run(self) -> "StagedRun":
+        from gazeshift.core.staged_run import StagedRun  # Tracking starts faster without onnx.
+
+        return StagedRun(self.profile.graph, self._inputs(1), "values")
 
     def track(self, recording: Recording, frames: range | None = None) -> Iterator[Sample]:
         self._forget()
@@ -122,6 +156,7 @@ class EyePipeline:
 
     def _forget(self) -> None:
         self._validity, self._notices = Validity(self.profile.settings.eyes), Notices(self.profile.name)
+        self._last_readings: dict[str, Reading] = {}
         self._slip_filters = {eye: SlipFilter() for eye in self.eyes}
 
     def _inputs(self, count: int) -> dict[str, np.ndarray]:
@@ -157,26 +192,34 @@ class EyePipeline:
             for start in range(0, len(rows), _BATCH):
                 batch = slice(start, min(start + _BATCH, len(rows)))
                 values = self.profile.run({eye: images[batch] for eye, images in inputs.items()})
-                yield from self._read(rows[batch], values)
+                measured = self._read(rows[batch], values)
+                self._refine_pupils(rows[batch], measured)
+                yield from measured
 
     def _read(self, rows: list[_Row], outputs: np.ndarray) -> list[_Measured]:
-        """Turn the graph's values into readings, and refine all their pupils together."""
+        """Turn the graph's values into readings."""
         settings, measured = self.profile.settings.eyes, []
-        with_pupils, views, outlines = [], [], []
         for row, values in zip(rows, outputs.tolist(), strict=True):
-            readings = {}
-            for eye, (number, view, thumbnail) in row.shown.items():
-                own = values[self._columns[eye]]
-                readings[eye] = reading = Reading(number, row.time_s, own, thumbnail, settings[eye])
+            readings = {
+                eye: Reading(number, row.time_s, values[self._columns[eye]], thumbnail, settings[eye])
+                for eye, (number, _, thumbnail) in row.shown.items()
+            }
+            measured.append(_Measured(row.frame, row.time_s, readings, values[: len(GAZE_VALUES)]))
+        return measured
+
+    def _refine_pupils(self, rows: list[_Row], measured: list[_Measured]) -> None:
+        """Give the readings their ellipses, which are all fitted together."""
+        with_pupils, views, outlines = [], [], []
+        for row, one in zip(rows, measured, strict=True):
+            for eye, (_, view, _) in row.shown.items():
+                reading = one.readings[eye]
                 if reading.pupil_seen and any(reading.covariance_px):
                     with_pupils.append(reading)
                     views.append(view)
                     outlines.append(outline(*reading.pupil_px(view.shape[::-1]), *reading.covariance_px))
-            measured.append(_Measured(row.frame, row.time_s, readings, values[: len(GAZE_VALUES)]))
         if self._edge_finder and views:
             for reading, ellipse in zip(with_pupils, self._edge_finder.refined(views, outlines), strict=True):
                 reading.ellipse = ellipse
-        return measured
 
     def _judge(self, measured: _Measured) -> None:
         for eye, reading in measured.readings.items():
