@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -82,7 +82,8 @@ def assemble_profile(
         image = graph.input(eye, np.uint8, *input_wh[::-1]).reshape(-1, 1, *input_wh[::-1]).astype(np.float32)
         view_wh = framing.view(eye).size_wh(frame_wh)
         per_eye.append(_eye_values(graph, eye, image, model, view_wh, calibration))
-        eyes[eye] = calibration.settings(frame_wh, view_wh) if calibration else EyeSettings(frame_wh)
+        fitted = calibration.settings(frame_wh, view_wh) if calibration else EyeSettings(frame_wh)
+        eyes[eye] = replace(fitted, finds_pupil=model.settings.finds_pupil)
 
     both = per_eye[0] if len(per_eye) == 1 else _fused(*per_eye)
     columns = [both[name] for name in ("gaze_deg", "valid", "confidence")]

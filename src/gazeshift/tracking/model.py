@@ -42,7 +42,7 @@ def state_column(states: np.ndarray, name: str) -> np.ndarray:
 @dataclass(frozen=True)
 class ModelSettings:
     input_wh: tuple[int, int]
-    has_keypoints: bool  # The embedding is image points, and the first is the pupil.
+    has_keypoints: bool  # The embedding is image points, and the first is the pupil if it `finds_pupil`.
     reads_state: bool  # The encoder also gives `STATE`.
     framing: Framing
     frame_sizes_wh: list[list[int]]  # Of the eyes that it was trained on.
@@ -54,6 +54,11 @@ class ModelSettings:
     def is_remote(self) -> bool:
         """It reads eye crops from an ordinary camera, not a headset's close-ups."""
         return self.recipe.get("camera") == "remote"
+
+    @property
+    def finds_pupil(self) -> bool:
+        """If not, its first keypoint only moves with the eye, and its state tells only an open eye from a shut one."""
+        return self.recipe.get("method") != "warp"
 
     def save(self, folder: Path) -> None:
         EYES.save(folder, asdict(self))

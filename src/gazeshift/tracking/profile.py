@@ -57,6 +57,7 @@ class EyeSettings:
     usual_openness: tuple[float, float, float] = (1, 0, 0)  # The graph's, ahead and per degree of yaw and pitch.
     to_camera: list[list[float]] | None = None  # (3, 3): from the direction of the graph's gaze to the optical axis.
     error_is_expected: bool = False  # The targets were too few to cross-validate.
+    finds_pupil: bool = True  # If not, the graph's pupil and openness serve only to judge frames.
 
     def __post_init__(self) -> None:
         (width, height), (x, y) = self.frame_wh, self.pupil_ahead

@@ -44,7 +44,8 @@ class Reading:
             match,
             *later,
         ) = values
-        self.covariance_px, self.slip_deg = later[:3], later[3:]
+        self.finds_pupil = settings.finds_pupil
+        self.covariance_px, self.slip_deg = later[:3] if self.finds_pupil else [], later[3:]
         self.ellipse: Ellipse | None = None
         self.steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
         self.openness /= usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)

@@ -23,29 +23,29 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
     """`encoder` is on the CPU and in evaluation mode."""
     graph = Graph()
     image, scale = graph.input("image", np.float32, 1, *input_wh[::-1]), graph.input("scale", np.float32, 2)
-    near = _layers(encoder.near, _lift_shadows(halved(image)))
-    features = _layers(encoder.mix, near + _layers(encoder.far, near))
-    by_cell = _channels_last(features).reshape(-1, len(encoder.cells), encoder.pupil_maps.in_channels)
-    coarse, context = _poll(encoder.pupil_maps, by_cell, _array(encoder.cells))
-    lids, lid_context = _poll(encoder.lid_maps, by_cell, _array(encoder.lid_cells))
+    near = recorded_layers(encoder.near, _lift_shadows(halved(image)))
+    features = recorded_layers(encoder.mix, near + recorded_layers(encoder.far, near))
+    by_cell = channels_last(features).reshape(-1, len(encoder.cells), encoder.pupil_maps.in_channels)
+    coarse, context = _poll(encoder.pupil_maps, by_cell, as_array(encoder.cells))
+    lids, lid_context = _poll(encoder.lid_maps, by_cell, as_array(encoder.lid_cells))
 
     iris_radius = affine(np.exp(coarse), lambda x, y, iris_diameter: [0.5 * iris_diameter])
     reach = iris_radius / scale
     centre = coarse[..., :2]
-    near = _layers(encoder.patch_near, _lift_shadows(_patch(encoder, image, centre, reach, input_wh)))
-    far = _layers(encoder.patch_far, near)
-    around_pupil = np.concatenate([_layers(encoder.patch_whole, far), context], axis=1)
-    head = _layers(encoder.head, around_pupil)
+    near = recorded_layers(encoder.patch_near, _lift_shadows(_patch(encoder, image, centre, reach, input_wh)))
+    far = recorded_layers(encoder.patch_far, near)
+    around_pupil = np.concatenate([recorded_layers(encoder.patch_whole, far), context], axis=1)
+    head = recorded_layers(encoder.head, around_pupil)
     scales = iris_radius / reach  # A profile gives one scale for all frames.
     description = np.concatenate([around_pupil, lid_context, (centre - lids[..., :2]) / reach, scales], axis=1)
-    mixed = _layers(encoder.patch_mix, near + _layers(encoder.patch_back, far))
+    mixed = recorded_layers(encoder.patch_mix, near + recorded_layers(encoder.patch_back, far))
     moments, covariance, log_area, log_stretch = _ellipse(encoder, mixed)
 
     embedding = centre + reach * (head @ (0.05 * np.eye(6, 2)) + moments[..., :2])
     keypoints = 1
     if encoder.other_maps is not None:
-        others, cells = len(encoder.other_maps[-1].weight), _array(encoder.cells)[:, :2]  # type: ignore[arg-type]
-        maps = graph.op("Softmax", _layers(encoder.other_maps, features).reshape(-1, len(cells)))
+        others, cells = len(encoder.other_maps[-1].weight), as_array(encoder.cells)[:, :2]  # type: ignore[arg-type]
+        maps = graph.op("Softmax", recorded_layers(encoder.other_maps, features).reshape(-1, len(cells)))
         embedding = np.concatenate([embedding, (maps @ cells).reshape(-1, 2 * others)], axis=1)
         keypoints += others
     graph.output("embedding", embedding, 2 * keypoints)
@@ -64,12 +64,14 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
     )
     values = graph.op("Where", graph.constant([0, 0, 1, 1, 0], np.bool_), graph.op("Sigmoid", logs), np.exp(logs))
     factors = affine(
-        np.concatenate([lids, _layers(encoder.lid_head, description)], axis=1),
+        np.concatenate([lids, recorded_layers(encoder.lid_head, description)], axis=1),
         lambda x, y, vote, change: [*[np.ones_like(x)] * 3, vote + 0.2 * change, np.ones_like(x)],
     )
     graph.output("state", np.concatenate([values * graph.op("Relu", factors), covariance], axis=1), len(STATE))
-    overview = _layers(encoder.pose_maps, features).mean(axis=(2, 3))
-    pose = _layers(encoder.pose_head, np.concatenate([description, COVARIANCE_GAIN * covariance, overview], axis=1))
+    overview = recorded_layers(encoder.pose_maps, features).mean(axis=(2, 3))
+    pose = recorded_layers(
+        encoder.pose_head, np.concatenate([description, COVARIANCE_GAIN * covariance, overview], axis=1)
+    )
     graph.output("pose", pose, len(POSE))
     return graph.model().SerializeToString()
 
@@ -84,7 +86,7 @@ def _poll(maps: nn.Conv2d, by_cell: Array, cells: np.ndarray) -> tuple[Array, Ar
 
 
 def _patch(encoder: KeypointEncoder, image: Array, centre: Array, reach: Array, input_wh: tuple[int, int]) -> Array:
-    offsets = _array(encoder.patch_grid).T
+    offsets = as_array(encoder.patch_grid).T
     along = np.tile(np.eye(2), len(offsets))
     patch = sampled(image, input_wh, np.concatenate([centre, reach], axis=1), np.r_[along, along * offsets.ravel()])
     return patch.reshape(-1, 1, PATCH_PX, PATCH_PX)
@@ -93,8 +95,8 @@ def _patch(encoder: KeypointEncoder, image: Array, centre: Array, reach: Array, 
 def _ellipse(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array, Array, Array]:
     """Return the pupil mask's moments (x and y first), its covariance, and the logs of its area and axes' ratio."""
     graph, (weight, bias) = features.graph, _parameters(encoder.patch_mask)
-    one, x, y, xx, yy, xy = _array(encoder.patch_powers).T
-    logits = _channels_last(features).reshape(-1, weight.size) @ (4 * weight.reshape(-1, 1)) + (4 * bias - 3)
+    one, x, y, xx, yy, xy = as_array(encoder.patch_powers).T
+    logits = channels_last(features).reshape(-1, weight.size) @ (4 * weight.reshape(-1, 1)) + (4 * bias - 3)
     mask = ramp(graph.op("Sigmoid", logits.reshape(-1, len(one))), MASK_FLOOR, 1 - MASK_FLOOR)
     area = mask @ one[:, None] + [1e-4]
     moments = mask @ np.c_[x, y, x + y, xx, yy, xx + 2 * xy + yy] / area
@@ -108,7 +110,7 @@ def _ellipse(encoder: KeypointEncoder, features: Array) -> tuple[Array, Array, A
     return moments, covariance, graph.op("Log", area), graph.op("Atanh", gap_share)
 
 
-def _channels_last(maps: Array) -> Array:
+def channels_last(maps: Array) -> Array:
     """This is free, since ONNX Runtime's convolutions leave them so."""
     return maps.graph.op("Transpose", maps, perm=[0, 2, 3, 1])
 
@@ -118,7 +120,7 @@ def _lift_shadows(images: Array) -> Array:
     return above_black / (above_black + (above_black.mean(axis=(2, 3), keepdims=True) + 1)) - 0.5
 
 
-def _layers(module: nn.Module, values: Array) -> Array:
+def recorded_layers(module: nn.Module, values: Array) -> Array:
     graph, layers = values.graph, [layer for layer in module.modules() if not isinstance(layer, nn.Sequential)]
     for layer, following in zip(layers, [*layers[1:], None], strict=True):
         match layer:
@@ -142,8 +144,8 @@ def _layers(module: nn.Module, values: Array) -> Array:
 
 def _parameters(layer: nn.Conv2d | nn.Linear) -> tuple[np.ndarray, np.ndarray]:
     assert layer.bias is not None
-    return _array(layer.weight), _array(layer.bias)
+    return as_array(layer.weight), as_array(layer.bias)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().numpy()
