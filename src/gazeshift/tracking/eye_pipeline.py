@@ -213,7 +213,7 @@ class EyePipeline:
         for row, one in zip(rows, measured, strict=True):
             for eye, (_, view, _) in row.shown.items():
                 reading = one.readings[eye]
-                if reading.pupil_seen and any(reading.covariance_px):
+                if reading.is_placed and any(reading.covariance_px):
                     with_pupils.append(reading)
                     views.append(view)
                     outlines.append(outline(*reading.pupil_px(view.shape[::-1]), *reading.covariance_px))

@@ -111,7 +111,8 @@ def _eye_values(
     scale = graph.constant([aspect_scale(view_wh[0] / view_wh[1])])
     points, states, *_ = graph.include(reader.graph, image=reader_image, scale=scale)
     pupil_seen = (shows_pupil(states) & (brightness > 0)).astype(np.float32)
-    openness, slip_deg = state_column(states, "openness"), brightness @ np.zeros((1, 2))
+    openness, spread = state_column(states, "openness"), state_column(states, "spread")
+    slip_deg = brightness @ np.zeros((1, 2))
 
     if calibration is None:
         gaze_deg, valid, confidence, match = (brightness @ np.zeros((1, width)) for width in (2, 1, 1, 1))
@@ -134,7 +135,7 @@ def _eye_values(
         gaze_deg, valid = _recentred(graph, eye, gaze_deg), pupil_seen
         slip_share = _SLIP_SHARE if model.settings.has_keypoints else 1  # Other embeddings keep all of it.
         doubts = [
-            (np.square(state_column(states, "spread")), _SPREAD_SHARE * calibration.degrees_per_iris),
+            (np.square(spread), _SPREAD_SHARE * calibration.degrees_per_iris),
             (remoteness, FAR_ERROR_DEG),
             (slip, slip_share * STILL_IRISES * calibration.degrees_per_iris),
         ]
@@ -156,6 +157,7 @@ def _eye_values(
         "match": match,
         "outline": states[..., STATE.index("pupil_xx") : len(STATE)] * np.square(iris_radius_px),
         "slip_deg": slip_deg,
+        "spread": spread,
     }
 
 

@@ -34,7 +34,7 @@ GAZE_VALUES = ("yaw_deg", "pitch_deg", "valid", "confidence")
 # up for it. A graph of format version 1 ends each eye with `match`.
 EYE_VALUES = (
     *(*GAZE_VALUES, "openness", "pupil_diameter_px", "pupil_seen", "pupil_x", "pupil_y", "match"),
-    *("outline_xx", "outline_xy", "outline_yy", "slip_yaw_deg", "slip_pitch_deg"),
+    *("outline_xx", "outline_xy", "outline_yy", "slip_yaw_deg", "slip_pitch_deg", "spread"),
 )
 HALF_CONFIDENCE_DEG = 3.0  # confidence = 1 / (1 + (expected error / this)²)
 EDGE_KEY = "gazeshift.edge_graph"  # In Base64. It works on the camera's own pixels, so it is a graph of its own.

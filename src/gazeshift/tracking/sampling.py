@@ -64,7 +64,7 @@ def _eye_sample(reading: Reading, scale: EyeScale) -> EyeSample:
     if reason in ("frozen", "no_eye"):
         return EyeSample(reading.number, None, None, False, 0.0, None, None, None, None, None, None, reason)
     lids = (reading.openness if reading.finds_pupil else None, reading.blink) if reading.reads_lids else (None, None)
-    has_pupil = reading.finds_pupil and reading.pupil_seen and not reading.blink
+    has_pupil = reading.finds_pupil and reading.is_placed and not reading.blink
     pupil, shape = _pupil(reading, scale) if has_pupil else ((None,) * 3, _NO_SHAPE)
     to_camera = reading.to_camera if reading.gives_axis else None
     axis = optical_axis(reading.yaw_deg, reading.pitch_deg, to_camera) if to_camera else ()

@@ -1,7 +1,7 @@
 """Blinks, and lids on their way down or up, which drag the pupil's estimate by several degrees.
 
-Openness stays near 1 until the lid is half down. So a lid counts as lowered from a slight fall of openness, if the
-match to the face falls with it.
+Lids may rest at any height, so both are judged from where they last rested. A slight fall counts only if the match to
+the face falls with it.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from math import hypot, inf
 from gazeshift.tracking.validity.pupil import OPEN_AGAIN
 from gazeshift.tracking.validity.reading import History, Reading, since
 
-BLINK_BELOW = 0.35
+_BLINK_BELOW = 0.4  # Of the resting openness, if the pupil is hidden.
 _FLICKER_S = 0.05  # Lids that seem to part for less than this stayed shut.
 _SETTLING_S = 0.2  # A lowered lid moves for this long,
 _STEP_S = 0.14  # and for this long after each step
 _OPENNESS_STEP, _FIT_STEP = 0.03, 0.01
 _LONGEST_S = 0.6  # up to this. After that it is a squint.
-_SETTLED_OPENNESS = 0.9
+_SETTLED_OPENNESS = 0.9  # Of the resting one.
 _LOWERED_FIT, _NEARLY_UP_FIT = 0.96, 0.975  # Of the fit at rest.
 _CLEAR_FALL = 0.1  # Of openness.
 _RESTING_S = 0.5  # How fast the resting lid follows the present one.
@@ -34,7 +34,7 @@ class _Rest:
     last: Reading
 
     def is_above(self, reading: Reading, fit_share: float) -> bool:
-        has_fallen = 1 - reading.openness > 2 * (1 - self.openness) + 0.002
+        has_fallen = reading.openness < self.openness - min(abs(1 - self.openness), _OPENNESS_STEP) - 0.002
         return has_fallen and (reading.fit < fit_share * self.fit or reading.openness < self.openness - _CLEAR_FALL)
 
 
@@ -49,8 +49,12 @@ class Lids:
         self._moving_since_s = self._moving_until_s = 0.0
 
     def judge(self, reading: Reading) -> None:
+        if self._last is not None and abs(reading.time_s - self._last.time_s) > _LONGEST_S:
+            self._last = self._rest = self._earlier_rest = self._step = None
         was_shut = self._last is not None and self._last.blink
-        if reading.openness < (OPEN_AGAIN if was_shut else BLINK_BELOW) and not reading.pupil_seen:
+        usual = max(self._rest.openness if self._rest else 0, reading.is_calibrated)
+        is_low = reading.openness < usual * (OPEN_AGAIN if was_shut else _BLINK_BELOW)
+        if reading.is_shut or (is_low and not reading.pupil_seen):
             if not was_shut:
                 self._close(reading.time_s)
             reading.blink, self._shut_s = True, reading.time_s
@@ -81,7 +85,8 @@ class Lids:
         time_s = reading.time_s
         if abs(reading.openness - step.openness) > _OPENNESS_STEP or abs(reading.fit - step.fit) > _FIT_STEP:
             self._step, self._moving_until_s = reading, max(self._moving_until_s, time_s + _STEP_S)
-        is_rising = self._moving_since_s == self._shut_s and reading.openness < _SETTLED_OPENNESS
+        settled = _SETTLED_OPENNESS * min(self._rest.openness if self._rest else 1, 1)
+        is_rising = self._moving_since_s == self._shut_s and reading.openness < settled
         if not is_rising and self._has_looked_away(reading):
             self._come_to_rest(reading)
             return False

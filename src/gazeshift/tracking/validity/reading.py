@@ -12,6 +12,9 @@ from gazeshift.tracking.pupil_edge import Ellipse
 
 LOOK_AHEAD_S = 10.0
 MOST_FRAMES_AHEAD = 2500
+SHUT_BELOW = 0.1
+_FORMAT_1_SHUT_BELOW = 0.35  # Those profiles read a shut eye as about 0.16.
+_PLACED_SPREAD = 0.3  # In iris diameters.
 _LID_RANGE = 0.3  # Of the gap ahead: the most by which gaze changes it.
 
 
@@ -45,10 +48,13 @@ class Reading:
             *later,
         ) = values
         self.finds_pupil = settings.finds_pupil
-        self.covariance_px, self.slip_deg = later[:3] if self.finds_pupil else [], later[3:]
+        self.covariance_px, self.slip_deg = later[:3] if self.finds_pupil else [], later[3:5]
         self.ellipse: Ellipse | None = None
         self.steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
         self.openness /= usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)
+        self.is_shut = self.openness < (SHUT_BELOW if later else _FORMAT_1_SHUT_BELOW)
+        # Between narrow lids, the pupil's place is often known though it is too unsure for gaze.
+        self.is_placed = bool(self.pupil_seen or (later and later[5] < _PLACED_SPREAD and not self.is_shut))
         self.is_calibrated, self.to_camera = settings.error_deg is not None, settings.to_camera
         self.fit = match / settings.usual_match if settings.usual_match > 0 else float(self.is_calibrated)
         # A profile of eye crops has no face to match, and gives a constant openness if it cannot read their lids.

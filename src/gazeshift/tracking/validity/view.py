@@ -22,7 +22,7 @@ class EyeInView:
         if reading.pupil_seen:
             if reading.openness > _SURELY_OPEN:
                 self._open_eye = reading
-        elif not reading.fit > _SAME_FACE:
+        elif not (reading.is_placed or reading.fit > _SAME_FACE):
             reading.in_view = self._open_eye is not None and _shows_face_of(reading.thumbnail, self._open_eye)
 
 
