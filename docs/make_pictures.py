@@ -13,6 +13,7 @@ from PIL import Image
 
 import gazeshift
 from gazeshift.simulator.behaviour import GRID_DEG
+from gazeshift.simulator.kinds import KINDS
 from gazeshift.simulator.render import EyeState
 from gazeshift.simulator.wearer import Wearer
 
@@ -31,8 +32,9 @@ def save_first_figure(report: Path, name: str) -> None:
 
 
 def save_wearers(name: str) -> None:
-    eyes = [Wearer(seed).eyes["left"].render(EyeState(*GRID_DEG[seed])).image for seed in range(6)]
-    Image.fromarray(np.block([eyes[:3], eyes[3:]])).save(_IMAGES / name, quality=80)
+    wearers = [Wearer(seed, kind=kind) for seed, kind in enumerate(KINDS)]
+    eyes = [wearer.eyes["left"].render(EyeState(*GRID_DEG[number] / 2)).image for number, wearer in enumerate(wearers)]
+    Image.fromarray(np.block([eyes[:4], eyes[4:]])).save(_IMAGES / name, quality=80)
 
 
 def main() -> None:

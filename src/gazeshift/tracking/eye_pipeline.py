@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import islice
 from math import ceil
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ class EyePipeline:
             eye: eye_scale(framing.view(eye).size_wh(one.frame_wh), one.iris_px, iris_mm)
             for eye, one in settings.eyes.items()
         }
-        self._columns = {eye: profile.eye_columns(eye) for eye in self.eyes}
+        self._values_of = {eye: itemgetter(*profile.eye_columns(eye)) for eye in self.eyes}
         self._shapes: dict[str, tuple[int, ...]] = {}  # Of the last `update`, and the profile's names for its eyes.
         self._names: dict[str, str] = {}
         self._vergence = Vergence(profile)
@@ -201,7 +202,7 @@ class EyePipeline:
         settings, measured = self.profile.settings.eyes, []
         for row, values in zip(rows, outputs.tolist(), strict=True):
             readings = {
-                eye: Reading(number, row.time_s, values[self._columns[eye]], thumbnail, settings[eye])
+                eye: Reading(number, row.time_s, self._values_of[eye](values), thumbnail, settings[eye])
                 for eye, (number, _, thumbnail) in row.shown.items()
             }
             measured.append(_Measured(row.frame, row.time_s, readings, values[: len(GAZE_VALUES)]))

@@ -27,6 +27,9 @@ from gazeshift.tracking.profile import (
 from gazeshift.tracking.slip import STILL_IRISES, SlipEstimator, undo_slip
 from gazeshift.tracking.validity.pupil import OPEN_AGAIN, shows_pupil
 
+_MEASURABLE = 0.85  # The share of the pupil that must show for the graph to give its size.
+_LATER = ("outline", "slip_deg", "spread")  # The values that are not among `FIRST_VALUES`.
+
 # The expected error is the root of a sum of squares. These weights were fitted to errors on simulated and real eyes.
 _LEAST_ERROR_DEG = 0.2
 _CALIBRATION_SHARE = 0.43  # Of the cross-validated error, whose left-out targets often lie outside the rest.
@@ -89,7 +92,8 @@ def assemble_profile(
     columns = [both[name] for name in ("gaze_deg", "valid", "confidence")]
     for name, value, width in zip(("gaze_deg", "valid", "confidence"), columns, (2, 1, 1), strict=True):
         graph.output(name, value, width)
-    columns += [value for values in per_eye for value in values.values()]
+    columns += [value for values in per_eye for name, value in values.items() if name not in _LATER]
+    columns += [values[name] for values in per_eye for name in _LATER]
     graph.output("values", np.concatenate(columns, axis=1), len(GAZE_VALUES) + len(eyes) * len(EYE_VALUES))
 
     settings = ProfileSettings(input_wh, framing, eyes)
@@ -145,13 +149,14 @@ def _eye_values(
         share = _CALIBRATION_SHARE if mapping.eyeball else 1
         confidence = _confidence(valid, np.hypot(_LEAST_ERROR_DEG, share * (calibration.error_deg or 0)), doubts)
     columns, unit_px = np.eye(len(STATE)), pixels_per_unit(view_wh)
+    is_measurable = (state_column(states, "pupil_visible") > _MEASURABLE).astype(np.float32)
     iris_radius_px = states @ (state_column(columns, "iris_diameter") * unit_px / 2)
     return {
         "gaze_deg": gaze_deg,
         "valid": valid,
         "confidence": confidence,
         "openness": openness,
-        "pupil_diameter_px": states @ (state_column(columns, "pupil_diameter") * unit_px),
+        "pupil_diameter_px": states @ (state_column(columns, "pupil_diameter") * unit_px) * is_measurable,
         "pupil_seen": pupil_seen,
         "pupil": points[..., :2],
         "match": match,

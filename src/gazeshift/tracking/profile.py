@@ -28,14 +28,12 @@ FORMAT_VERSION = 2
 SIGNATURE = b"gazeshift profile"  # The producer's name, which stands in a file's first bytes.
 METADATA_KEY = "gazeshift"
 
-# The graph's output `values` has GAZE_VALUES, then EYE_VALUES for each eye. A face's has only a correction.
+# The graph's output `values` has GAZE_VALUES, each eye's FIRST_VALUES, and then the rest of each eye's EYE_VALUES,
+# which format version 1 lacks. A face's has only a correction. The outline is the covariance of the pupil's points in
+# pixels of the view, and slip is the part of gaze that makes up for it.
 GAZE_VALUES = ("yaw_deg", "pitch_deg", "valid", "confidence")
-# The outline is the covariance of the pupil's points in pixels of the view, and slip is the part of gaze that makes
-# up for it. A graph of format version 1 ends each eye with `match`.
-EYE_VALUES = (
-    *(*GAZE_VALUES, "openness", "pupil_diameter_px", "pupil_seen", "pupil_x", "pupil_y", "match"),
-    *("outline_xx", "outline_xy", "outline_yy", "slip_yaw_deg", "slip_pitch_deg", "spread"),
-)
+FIRST_VALUES = (*GAZE_VALUES, "openness", "pupil_diameter_px", "pupil_seen", "pupil_x", "pupil_y", "match")
+EYE_VALUES = (*FIRST_VALUES, "outline_xx", "outline_xy", "outline_yy", "slip_yaw_deg", "slip_pitch_deg", "spread")
 HALF_CONFIDENCE_DEG = 3.0  # confidence = 1 / (1 + (expected error / this)²)
 EDGE_KEY = "gazeshift.edge_graph"  # In Base64. It works on the camera's own pixels, so it is a graph of its own.
 LIVE_KEY = "gazeshift.live"
@@ -212,12 +210,12 @@ class Profile:
         """Turn each eye's (N, H, W) prepared images into the (N, columns) `values`."""
         return self.session.run(["values"], images)[0]
 
-    def eye_columns(self, eye: str) -> slice:
+    def eye_columns(self, eye: str) -> list[int]:
         """Return where an eye's `EYE_VALUES` stand in `values`."""
         values = next(output for output in self.session.get_outputs() if output.name == "values")
-        width = (values.shape[1] - len(GAZE_VALUES)) // len(self.settings.eyes)
-        start = len(GAZE_VALUES) + width * list(self.settings.eyes).index(eye)
-        return slice(start, start + width)
+        eyes, columns = list(self.settings.eyes), np.arange(len(GAZE_VALUES), values.shape[1])
+        blocks = np.split(columns, [len(eyes) * len(FIRST_VALUES)])
+        return [column for block in blocks for column in np.split(block, len(eyes))[eyes.index(eye)].tolist()]
 
     def with_constants(self, constants: dict[str, np.ndarray]) -> "Profile":
         import onnx  # Tracking starts faster without it.
