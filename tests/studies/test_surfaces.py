@@ -10,6 +10,9 @@ from marker_scene import FPS, SCREEN_WH, Scene
 
 import gazeshift
 from gazeshift.errors import OutputError, RecordingError, SettingsError, TableError
+from gazeshift.geometry import angle_between
+from gazeshift.simulator.render import EyeState
+from gazeshift.simulator.wearer import Wearer
 from gazeshift.studies.events import EventSettings
 from gazeshift.studies.fixations import placed_fixations
 from gazeshift.studies.surfaces.definition import read_surfaces
@@ -46,6 +49,25 @@ def test_gaze_lands_on_its_true_place_with_half_the_markers_hidden(scene, found)
     assert (scene.errors_deg(TIMES_S, found[:, :2], LOOKED_AT_PX)[HAS_HALF] < 0.3).mean() >= 0.95
     answered = np.isfinite(found[:, 0])
     assert np.array_equal(found[answered, 2], LOOKED_AT_PX[answered, 0] < 1920)
+
+
+def test_an_eyes_video_goes_through_calibration_and_tracking_to_the_surface(scene, tmp_path):
+    recording, eye = shutil.copytree(scene.recording, tmp_path / "000"), Wearer(seed=3, size_wh=(240, 180)).eyes["left"]
+    rows = np.flatnonzero(HAS_HALF)[::4]
+    true_deg = devices.numbers(devices.read_rows(scene.gaze), "yaw_deg", "pitch_deg")[rows]
+    grid_deg = np.array([(yaw, pitch) for yaw in (-25, 0, 25) for pitch in (-15, 0, 15)]).repeat(2, axis=0)
+    grid, looks = (np.array([eye.render(EyeState(*one)).image for one in angles]) for angles in (grid_deg, true_deg))
+    targets = {"frame": np.arange(len(grid)), "yaw_deg": grid_deg[:, 0], "pitch_deg": grid_deg[:, 1]}
+    profile = gazeshift.calibrate({"left": grid}, targets).profile
+    devices.add_core_video(recording, "eye1", looks, TIMES_S[rows])
+    gazeshift.track(recording, profile, tmp_path / "gaze.csv")
+    out = gazeshift.surfaces(recording, tmp_path / "gaze.csv", tmp_path / "on.csv", surfaces=scene.table)
+
+    tracked_deg = devices.numbers(devices.read_rows(tmp_path / "gaze.csv"), "yaw_deg", "pitch_deg")
+    own_errors_deg = angle_between(tracked_deg, true_deg)
+    errors_deg = scene.errors_deg(TIMES_S[rows], devices.numbers(devices.read_rows(out), "x", "y"), LOOKED_AT_PX[rows])
+    assert np.nanmedian(errors_deg) < 3 and np.isfinite(errors_deg).mean() > 0.7
+    assert np.nanmax(errors_deg - own_errors_deg) < 0.3
 
 
 def test_with_one_marker_or_none_the_cells_are_empty(found):

@@ -17,7 +17,7 @@ from gazeshift.faces.follower import FaceFollower
 from gazeshift.outputs.video import video_writer
 from gazeshift.wild.axes import degrees_between
 from gazeshift.wild.datasets.opening import open_heads
-from gazeshift.wild.models import built_in_name
+from gazeshift.wild.models import built_in_name, with_default
 from gazeshift.wild.prediction.face_gaze import median_filtered
 from gazeshift.wild.prediction.scene import Head, Scene
 
@@ -149,6 +149,13 @@ def test_the_benchmark_scores_faces_beside_gat_and_counts_a_missed_face(glances,
     assert scores["cartoons", "Face found"]["count"] == 4
     assert scores["faces", "Full"]["mean_deg"] == pytest.approx(90 / 5, abs=1)
     assert "counts as 90°" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_default_joins_a_comparison_once_its_files_are_at_hand(published_models, tmp_path, monkeypatch):
+    assert with_default(["mine"]) == with_default(["mine", "faces"]) == ["mine", "faces"]
+    monkeypatch.setenv("GAZESHIFT_MODELS", str(tmp_path))
+    monkeypatch.setenv("GAZESHIFT_CACHE", str(tmp_path))
+    assert (with_default(["mine"]), with_default([])) == (["mine"], ["faces"])
 
 
 def test_plain_video_becomes_training_data(glances, tmp_path):

@@ -14,8 +14,8 @@ from gazeshift.faces.region import Region
 
 _THUMBNAIL_WH = (12, 24)  # Of both eyes, one above the other. It is coarse, so that noise averages out.
 # Changes of the eyes' picture, as shares of its contrast, that call for a network to run again.
-_GAZE_CHANGE = 0.055  # About 0.6° of gaze.
-_MESH_CHANGE = 0.11
+_GAZE_CHANGE = 0.065  # About 0.7° of gaze.
+_MESH_CHANGE = 0.09
 _JUMP_RAD = np.radians(2)
 
 

@@ -1,7 +1,7 @@
 """What lies in the home folder, as the page lists it. Only what has changed on disk is read again."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import radians, tan
 from pathlib import Path
@@ -30,6 +30,7 @@ class ProfileFacts:
     is_approximate: bool = False
     pictures: str | None = None  # The name of those that it was fitted on.
     is_damaged: bool = False
+    error_is_expected: bool = False  # The targets were too few to measure it.
     webcam_error_cm: float | None = None  # On the screen, if it is for a webcam.
 
 
@@ -40,7 +41,8 @@ def facts_of(profile: Profile, unix_s: float | None = None) -> ProfileFacts:
     error_cm = None
     if settings.face and profile.screen and error_deg is not None:
         error_cm = profile.screen.known_distance_cm() * tan(radians(error_deg))
-    return ProfileFacts(unix_s, error_deg, model, origin.approximate, origin.frames, webcam_error_cm=error_cm)
+    facts = ProfileFacts(unix_s, error_deg, model, origin.approximate, origin.frames)
+    return replace(facts, error_is_expected=settings.error_is_expected, webcam_error_cm=error_cm)
 
 
 def profile_facts(path: Path) -> ProfileFacts:

@@ -31,8 +31,8 @@ class TrackingLoop:
         self.origin_s = time.perf_counter()  # When a sample's `time_s` is 0.
         self.frames: Listeners[RigFrame] = Listeners()  # Every good frame, on its camera's thread.
         self.samples: Listeners[Sample] = Listeners()  # One for each frame of the faster camera.
-        self.updates: Listeners[Sample] = Listeners()  # One for each frame of either camera, for the least delay.
-        self.wants_updates = False  # They double the work, so they are made only for an avatar.
+        self.updates: Listeners[Sample] = Listeners()  # Gaze and lids for each frame of either camera, at once.
+        self.wants_updates = False  # They add work, so those between samples are made only for an avatar.
         self.rig = Rig({}, {}, Eyes())
         self.sample: Sample | None = None
         self.delays_s: deque[float] = deque(maxlen=_MOST_RECENT)  # From a frame's last byte until the outputs have it.
@@ -127,17 +127,20 @@ class TrackingLoop:
             for side, frame in usable.items()
             for source, image in rig.images(side, frame).items()
         }
-        sample = engine.track(frames, *self._next_place(usable[leader].time_s))
+        sample = engine.track(frames, *self._next_place(usable[leader].time_s), self._on_gaze)
         if not sample.eyes:  # However long the views stay blank, that is one gap.
             self._mark_gap()
             return
-        self.updates(sample._replace(time_s=time.perf_counter() - self.origin_s))
         if leader in new:
             self.sample = sample
             self._recent.append(sample)
             self.samples(sample)
         self._last_s = time.perf_counter()
         self.delays_s.append(self._last_s - min(latest[side].arrival_s for side in new))
+
+    def _on_gaze(self, sample: Sample) -> None:
+        if sample.eyes:
+            self.updates(sample._replace(time_s=time.perf_counter() - self.origin_s))
 
     def _choose_leader(self, cameras: dict[str, Camera]) -> str:
         """Return the side of the camera whose frames the samples follow."""

@@ -19,7 +19,7 @@ _MAX_BYTES = 1024**2
 Side = Annotated[str, Field(pattern="^(left|right|both|face)$")]
 ViewName = Literal["left", "right", "face"]
 Display = Literal["screen", "headset", "speech", "beeps"]
-Pattern = Literal["5", "9", "17", "moving"]
+Pattern = Literal["1", "3", "5", "9", "17", "moving"]
 
 
 class ScreenPlacement(BaseModel):

@@ -20,7 +20,7 @@ _HEAD_MOVES = {
 }
 _RING = np.array([(-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0)])
 _CHECK_TARGETS = 8
-_PATH_S = 24.0
+_PATH_S, _ROAM_S = 24.0, 6.0
 _PATH_STEP_S = 0.1
 
 Place = tuple[float, float]
@@ -32,6 +32,7 @@ class TargetSequence:
     cues: list[str] = field(default_factory=list)  # One for each target, if they are heard and not seen.
     path_deg: list[Place] = field(default_factory=list)  # Followed after the last target.
     path_step_s: float = _PATH_STEP_S
+    is_path_a_target: bool = True  # Else it only makes the eyes roam, and need not be followed well.
     distance_m: float | None = None  # How far away they appear, if that is known.
     screen: Screen | None = None  # If they fill one.
     prompts: list[str] = field(default_factory=list)  # One for each target: what to do before it, or nothing.
@@ -48,8 +49,12 @@ def calibration_sequence(pattern: str, reach_deg: Place, most_deg: Place = MAX_R
         # A Lissajous figure passes each region in several directions, which is what reveals the eye's lag.
         turns = np.linspace(0, 2 * np.pi, round(_PATH_S / _PATH_STEP_S) + 1)
         return TargetSequence([(0, 0)], path_deg=_scaled(np.c_[np.sin(3 * turns), np.sin(4 * turns)], reach_deg))
-    # Five is the fewest that a fit takes, so they keep clear of the corners, where a lid may hide the pupil.
-    places = {"5": _RING[1::2], "9": _RING, "17": np.r_[_RING, _RING / 2]}[pattern]
+    if pattern == "1":  # The eyeball is then fitted to the pictures themselves, for which it must turn.
+        turns = np.linspace(0, 2 * np.pi, round(_ROAM_S / _PATH_STEP_S) + 1)
+        path_deg = _scaled(np.c_[np.sin(turns), np.sin(2 * turns)], reach_deg)
+        return TargetSequence([(0, 0)], path_deg=path_deg, is_path_a_target=False)
+    # A few targets keep clear of the lower corners, where a lid may hide the pupil.
+    places = {"3": _RING[[0, 2]], "5": _RING[1::2], "9": _RING, "17": np.r_[_RING, _RING / 2]}[pattern]
     return TargetSequence([(0, 0), *_scaled(places, reach_deg)])
 
 

@@ -70,7 +70,7 @@ def score_models(
     for name, model in models.items():
         if isinstance(model, FaceNetworks):
             shown[name] = face_gazes[name]
-            results += scores(scored, shown[name], np.zeros(len(scored), bool), name, "image")
+            results += scores(scored, shown[name], np.zeros(len(scored), bool), name)
         else:
             own = {(own_mode, scale): gaze for (owner, own_mode, scale), gaze in gat_gazes.items() if owner == name}
             own_scale = min((scale for _, scale in own), key=lambda scale: abs(scale - model.settings.crop_scale))

@@ -1,13 +1,18 @@
 """What `--model` names: the face networks, the authors' GaT, or a GaT's folder."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
+from gazeshift.core.downloads import find
 from gazeshift.core.model_folder import SETTINGS_FILE
 from gazeshift.faces.networks import FaceNetworks
+from gazeshift.faces.published import FACE_FILES
 from gazeshift.wild.gat.model import PeopleModel
 from gazeshift.wild.gat.published import published_model
+
+log = logging.getLogger(__name__)
 
 FACES, GAT = "faces", "gat"
 ModelName = str | PathLike[str] | PeopleModel | None
@@ -20,6 +25,16 @@ def built_in_name(model: ModelName) -> str | None:
         return FACES
     is_built_in = str(model) in (FACES, GAT) and not Path(str(model), SETTINGS_FILE).exists()
     return str(model) if is_built_in else None
+
+
+def with_default(models: Sequence[str]) -> list[str]:
+    """Add the default model to those that are compared, unless that would start a download which nobody asked for."""
+    if FACES in map(built_in_name, models):
+        return [*models]
+    if models and not all(map(find, FACE_FILES)):
+        log.info("Add --model faces to score the default beside these. It downloads 5 MB.")
+        return [*models]
+    return [*models, FACES]
 
 
 def open_model(

@@ -6,14 +6,16 @@ from functools import cache
 from math import isfinite
 
 from gazeshift.errors import ModelError, SettingsError
-from gazeshift.realtime.subjects.subject import Sizes
+from gazeshift.geometry import USUAL_IRIS_MM
+from gazeshift.realtime.subjects.subject import OnGaze, Sizes
 from gazeshift.samples import EyeSample, Sample
 from gazeshift.sources.framing import Framing, View
 from gazeshift.sources.stream import Frame
+from gazeshift.tracking.eye_pipeline import EyePipeline
 from gazeshift.tracking.graph import assemble_profile
 from gazeshift.tracking.model import Model
 from gazeshift.tracking.profile import Profile
-from gazeshift.tracking.tracker import Tracker
+from gazeshift.tracking.sampling import on_screen
 
 _starter = cache(Model)
 
@@ -31,7 +33,7 @@ class EyeEngine:
         if profile is None or not self._names:
             profile = _uncalibrated(framing, sizes_wh)
             self._match(profile, sources)
-        self._tracker = Tracker(profile)
+        self._pipeline = EyePipeline(profile, profile.settings.framing, USUAL_IRIS_MM)
 
     def _match(self, profile: Profile, sources: Collection[str]) -> None:
         eyes = {source: profile.settings.framing.eye_of(source) for source in sources}
@@ -47,20 +49,24 @@ class EyeEngine:
 
     def view(self, source: str) -> View | None:
         """Return the view in which a sample gives this source's pupil."""
-        return self._tracker.framing.view(self._names[source]) if source in self._names else None
+        return self._pipeline.framing.view(self._names[source]) if source in self._names else None
 
-    def track(self, frames: Mapping[str, Frame], number: int, time_s: float) -> Sample:
-        images = {source: frame.image for source, frame in frames.items() if source in self._names}
+    def track(self, frames: Mapping[str, Frame], number: int, time_s: float, on_gaze: OnGaze) -> Sample:
+        images = {source: image for source, (_, image) in frames.items() if source in self._names and image is not None}
         numbers = {source: frame.number for source, frame in frames.items()}
-        sample = self._tracker.update(left=images.get("left"), right=images.get("right"), time_s=time_s, frames=numbers)
+        sample = self._pipeline.update(images, numbers, number, time_s, time_s, lambda one: on_gaze(self._sound(one)))
+        return on_screen(self._sound(sample), self._pipeline.profile.screen)
+
+    def _sound(self, sample: Sample) -> Sample:
+        """Name the eyes by their sides, and leave out whatever is not finite."""
         eyes = {}
-        for source in images:
-            eye = sample.eyes.get(self._names[source])  # The tracker leaves out an eye whose view is blank.
+        for source, name in self._names.items():
+            eye = sample.eyes.get(name)  # The pipeline leaves out an eye whose view is blank.
             if eye is not None and _is_finite(eye):
-                eyes[self._tracker.framing.eye_of(source)] = eye
+                eyes[self._pipeline.framing.eye_of(source)] = eye
         if _is_finite(sample):
-            return sample._replace(frame=number, eyes=eyes)
-        return Sample(number, time_s, None, None, False, 0.0, eyes, reason="misfit")
+            return sample._replace(eyes=eyes)
+        return Sample(sample.frame, sample.time_s, None, None, False, 0.0, eyes, reason="misfit")
 
 
 def fitting_view(view: View, frame_wh: tuple[int, int]) -> View:

@@ -7,7 +7,7 @@ from gazeshift.errors import ModelError, SettingsError
 from gazeshift.faces.appearance import Appearance
 from gazeshift.realtime.subjects.eye_engine import fitting_view
 from gazeshift.realtime.subjects.face_networks import NetworkLoader
-from gazeshift.realtime.subjects.subject import FACE
+from gazeshift.realtime.subjects.subject import FACE, OnGaze
 from gazeshift.samples import Sample
 from gazeshift.sources.framing import Framing, View
 from gazeshift.sources.recording import ONE_EYE
@@ -54,14 +54,16 @@ class FaceEngine:
         """Follow the calibrated person if they are in view, and else the largest face. Any thread may call it."""
         self._reader = None
 
-    def track(self, frames: Mapping[str, Frame], number: int, time_s: float) -> Sample:
+    def track(self, frames: Mapping[str, Frame], number: int, time_s: float, on_gaze: OnGaze) -> Sample:
         reader = self._reader
         if reader is None or (not self.gives_gaze and time_s > self._seen_s + _FORGET_AFTER_S):
             reader = self._reader = self._pipeline.new_reader(self._loader.networks)
         self.sighting = reader.read(frames[FACE].number, time_s, frames[FACE].image)
         if self.sighting.face is not None:
             self._seen_s, self.person = time_s, reader.person
-        return on_screen(self._pipeline.sample(self.sighting, time_s), self.screen)._replace(frame=number)
+        sample = self._pipeline.sample(self.sighting, time_s)._replace(frame=number)
+        on_gaze(sample)
+        return on_screen(sample, self.screen)
 
 
 def _mismatch(profile: Profile, size_wh: tuple[int, int]) -> str | None:

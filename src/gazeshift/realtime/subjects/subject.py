@@ -1,6 +1,6 @@
 """What the session asks of either subject."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -17,6 +17,7 @@ from gazeshift.tracking.profile import Profile
 FACE = "face"  # A webcam's side, its source and the name of its view.
 FACE_VIDEO = f"{FACE}.mkv"  # In a recording.
 
+OnGaze = Callable[[Sample], object]
 Sizes = Mapping[str, tuple[int, int]]
 
 
@@ -29,7 +30,8 @@ class Engine(Protocol):
 
     def takes(self, sources: Collection[str]) -> bool: ...
 
-    def track(self, frames: Mapping[str, Frame], number: int, time_s: float) -> Sample: ...
+    def track(self, frames: Mapping[str, Frame], number: int, time_s: float, on_gaze: OnGaze) -> Sample:
+        """`on_gaze` is called once, as soon as gaze and lids are known. The pupils may take longer."""
 
 
 class Subject(Protocol):

@@ -34,7 +34,7 @@ class Score(TypedDict):
 
     Attributes:
         method: A model's name, "faces", or a fixed answer: "at the camera" or "mean label".
-        mode: "image" or "video"; None for a fixed answer.
+        mode: "image" or "video" for a GaT; None for other methods.
         crop_scale: The scale of GaT's crops; None for other methods.
         trained_on: The names of the model's training data.
         dataset: As it was given.

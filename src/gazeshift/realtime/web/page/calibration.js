@@ -31,7 +31,8 @@ async function start(pattern, chosenDisplay = $("#display").value) {
 function profileText(profile) {
   if (profile.problem) return profile.problem;
   if (profile.error_deg === null) return "Not calibrated yet.";
-  const error = profile.is_approximate ? "approximate" : `cross-validated error ${format.error(profile)}`;
+  const kind = profile.error_is_expected ? "error" : "cross-validated error";
+  const error = profile.is_approximate ? "approximate" : `${kind} ${format.error(profile)}`;
   return `Calibrated, ${error}. Model in use: ${format.model(profile)}.`;
 }
 

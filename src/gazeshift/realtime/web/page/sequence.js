@@ -24,13 +24,13 @@ function openDisplay({ display, screen }) {
   return openScreen(screen, cancel);
 }
 
-async function follow(display, { path_deg: path, path_step_s: stepS }, step) {
+async function follow(display, { path_deg: path, path_step_s: stepS, is_path_a_target }, step) {
   const startMs = performance.now();
   for (let at = 0; at < path.length - 1; at = (performance.now() - startMs) / 1000 / stepS) {
     const [from, to] = path.slice(Math.floor(at));
     const place = from.map((angle, axis) => angle + (at % 1) * (to[axis] - angle));
     await step(display.show(place));
-    ask("glide", { target_deg: place }).catch(() => {}); // What went wrong comes with the result.
+    if (is_path_a_target) ask("glide", { target_deg: place }).catch(() => {}); // What went wrong comes with the result.
   }
 }
 
