@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from paper_methods import CONDITIONS, STEPS, add_options, simulated_people
+from paper_methods import CALIBRATORS, CONDITIONS, STEPS, add_options, simulated_people
 
 import gazeshift
 from gazeshift.core.atomic import write_whole
@@ -73,7 +73,7 @@ def score_leg(scorer: Scorer, models: dict[Path, str], steps: int) -> list[dict]
         own = [result for result in results if (result["method"], result["protocol"]) == (method, "per-wearing")]
         errors_deg = {
             name: float(np.mean([result["mean_deg"] for result in own if result["calibrator"] == name]))
-            for name in scorer.calibrators
+            for name in CALIBRATORS
         }
         point = {"method": method, "embedding_size": own[0]["embedding_size"], "errors_deg": errors_deg}
         if folder := folders.get(method):
@@ -91,20 +91,20 @@ def draw_curve(axis: Axes, values: list[tuple[int, float]], label: str, colour: 
     axis.fill_between(counts, by_count.min(axis=1), by_count.max(axis=1), color=colour, alpha=0.2)
 
 
-def plot(points: list[dict], calibrators: list[str]) -> Figure:
+def plot(points: list[dict]) -> Figure:
     figure = Figure(figsize=(13, 4.5), layout="constrained")
-    *error_axes, iris_axis = figure.subplots(1, len(calibrators) + 1)
+    *error_axes, iris_axis = figure.subplots(1, len(CALIBRATORS) + 1)
     for number, method in enumerate(dict.fromkeys(point["method"] for point in points)):
         own, colour = [point for point in points if point["method"] == method], f"C{number}"
         label = f"{method} ({own[0]['embedding_size']})"
-        for axis, name in zip(error_axes, calibrators, strict=True):
+        for axis, name in zip(error_axes, CALIBRATORS, strict=True):
             if "redirections" in own[0]:
                 draw_curve(axis, [(point["redirections"], point["errors_deg"][name]) for point in own], label, colour)
             else:
                 axis.axhline(own[0]["errors_deg"][name], color=colour, linestyle=":", label=label)
         if own[0].get("weight_on_iris") is not None:
             draw_curve(iris_axis, [(point["redirections"], point["weight_on_iris"]) for point in own], label, colour)
-    for axis, name in zip(error_axes, calibrators, strict=True):
+    for axis, name in zip(error_axes, CALIBRATORS, strict=True):
         axis.set(ylabel=f"Error in each wearing, with {name} (°)", ylim=(0, None))
     iris_axis.axhline(1, color="grey", linewidth=1)
     iris_axis.set(ylabel="The loss's weight on the iris, over its mean")
@@ -126,8 +126,8 @@ def main() -> None:
     options = parser.parse_args()
 
     root, out = simulated_people(options.condition, options), options.out / f"{options.condition}-length"
-    calibrators, points = ["ridge", "polynomial"], []
-    scorer = Scorer(root, None, options.k, options.splits, seed=0, calibrators=calibrators)
+    points = []
+    scorer = Scorer(root, None, options.k, options.splits, seed=0, calibrators=CALIBRATORS)
     for leg in range(options.legs):
         runs = [(name, seed) for name in options.recipes for seed in range(options.seeds)]
         models = {train_leg(root, out, name, seed, leg, options.steps): name for name, seed in runs}
@@ -136,7 +136,7 @@ def main() -> None:
             write_whole(scores, json.dumps(score_leg(scorer, models, options.steps * 2**leg)).encode())
         points += [point for point in json.loads(scores.read_text()) if leg == 0 or "redirections" in point]
         (out / "length.json").write_text(json.dumps(points, indent=1))
-        plot(points, calibrators).savefig(out / "length.png", dpi=110)
+        plot(points).savefig(out / "length.png", dpi=110)
     print(*points, sep="\n")
 
 

@@ -16,6 +16,7 @@ from gazeshift.paper.benchmark_tables import as_text
 
 CONDITIONS = {"steady": {"slip_mm": 0.0, "changes": False}, "changing": {"slip_mm": 0.5, "changes": True}}
 RECIPES = ("table3-small", "table5-small", "paper-plus-small")
+CALIBRATORS = ["ridge", "polynomial"]  # The paper's, and that of the authors' code.
 STEPS = 16_500  # Half a million redirections.
 
 
@@ -48,7 +49,14 @@ def main() -> None:
     for condition, root in roots.items():
         out = options.out / f"{condition}-{options.steps}"
         results = gazeshift.compare(
-            root, options.recipes, out, seeds=options.seeds, steps=options.steps, k=options.k, splits=options.splits
+            root,
+            options.recipes,
+            out,
+            seeds=options.seeds,
+            steps=options.steps,
+            k=options.k,
+            splits=options.splits,
+            calibrators=CALIBRATORS,
         )
         (out / "results.json").write_text(json.dumps(results, indent=1))
         print(f"With {condition} light and fit", as_text(results), "", sep="\n\n")

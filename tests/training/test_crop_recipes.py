@@ -47,6 +47,18 @@ def test_the_encoders_have_the_sizes_of_table_7(name, parameters, multiply_adds)
     assert counter.get_total_flops() / 2e6 == pytest.approx(multiply_adds, rel=0.05)
 
 
+@pytest.mark.parametrize(("people", "is_shared"), [(5, True), (4, False)])
+def test_remote_fast_keeps_what_eyes_share_where_enough_people_show_both(tmp_path, people, is_shared):
+    images, pictures = np.resize(crops(0, 60)[0], (1000, 36, 60)), np.arange(1000) // 2
+    np.savez(tmp_path / "eyes.npz", image=images, picture=pictures, subject=pictures % people)
+    recipe, cache = load_recipe("remote-fast"), PictureCache.at(None)
+    frames = DatasetFrames.for_recipe(training_split(tmp_path / "eyes.npz", recipe)[0], View(), recipe, cache)
+    objective = build_objective(recipe, frames, None, cache, 0)
+    objective.finish()
+
+    assert (torch.linalg.matrix_rank(objective.encoder.projection) < 32) == is_shared
+
+
 def test_pretrained_weights_come_from_a_file_beside_the_recipe(objective_for, tmp_path):
     from torchvision.models import resnet18
 

@@ -106,7 +106,7 @@ class _Wearing:
         """Held-out people have only their fixations, and right eyes are stored mirrored."""
         script, table = self.script, vrgaze.TEST_TABLE if self.held_out else vrgaze.TRAIN_TABLE
         rows = self.tables[table, ("image_l", "image_r", *vrgaze.ANGLES, vrgaze.WEARING)]
-        for frame in np.flatnonzero((script.is_still & script.on_target) | (not self.held_out)):
+        for frame in np.flatnonzero((script.is_still & script.on_target) | (not self.held_out)).tolist():
             stem = f"P{self.person:04d}_{self.number * len(script.states) + frame:06d}"
             names = f"{stem}_L.jpg", f"{stem}_R_flipped.jpg"
             for name, (eye, renderer) in zip(names, self.wearer.eyes.items(), strict=True):
@@ -134,7 +134,7 @@ class _Wearing:
         """Fixations only, with both eyes in one table."""
         script, name = self.script, f"{self.person + 1:0{max(len(str(self.dataset.people)), 2)}d}"
         rows = self.tables[f"{name}.csv", ("imagefile", "eye", *nvgaze.ANGLES)]
-        for frame in np.flatnonzero(script.is_still & script.on_target):
+        for frame in np.flatnonzero(script.is_still & script.on_target).tolist():
             angles_rad = np.arctan(angles_to_plane(script.targets_deg[frame]) * (1, -1))
             for side, (eye, renderer) in enumerate(self.wearer.eyes.items()):
                 image = f"{2 * (self.number * len(script.states) + frame) + side:06d}.jpg"

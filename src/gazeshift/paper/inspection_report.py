@@ -57,6 +57,7 @@ def inspection_report(
         facts=facts,
         has_labels=analysis.has_labels,
         has_attention=attention is not None,
+        has_local_contrast=analysis.model.settings.recipe.get("contrast") == "local",
         keypoints=facts["embedding_size"] // 2 if analysis.model.settings.has_keypoints else 0,
         figures={name: figure_uri(figure) for name, figure in figures.items()},
     )

@@ -11,7 +11,7 @@ from gazeshift.wild.reports.scores import errors_deg, true_gaze
 from gazeshift.wild.reports.sheet import LABEL_COLOUR, LINE_PX, distinct_rows, head_tiles
 
 _CLIPS, _TILE_PX = 3, 200
-IMAGE_COLOUR, VIDEO_COLOUR = (255, 40, 40), (255, 0, 255)
+_IMAGE_COLOUR, _VIDEO_COLOUR = (255, 40, 40), (255, 0, 255)
 
 
 def draw_strips(
@@ -46,9 +46,9 @@ def _draw(heads: Heads, rows: np.ndarray, image_gaze: np.ndarray, video: Method)
         if row in tiles and not (gaps[line, place] and video.model.settings.black_gaps):
             tile[:], box = tiles[row]
             gazes = [truth[row], video_gaze[line, place], *([image_gaze[line]] if is_centre else [])]
-            draw_head(tile, box, gazes, colours=(LABEL_COLOUR, VIDEO_COLOUR, IMAGE_COLOUR))
+            draw_head(tile, box, gazes, colours=(LABEL_COLOUR, _VIDEO_COLOUR, _IMAGE_COLOUR))
         draw_label(tile, f"frame {place - CLIP_CENTRE}", (0, LINE_PX))
         if is_centre:
-            draw_label(tile, f"image: {image_deg[line]:.1f} deg", (_TILE_PX, LINE_PX), IMAGE_COLOUR)
-            draw_label(tile, f"video: {video_deg[line]:.1f} deg", (_TILE_PX, 2 * LINE_PX), VIDEO_COLOUR)
+            draw_label(tile, f"image: {image_deg[line]:.1f} deg", (_TILE_PX, LINE_PX), _IMAGE_COLOUR)
+            draw_label(tile, f"video: {video_deg[line]:.1f} deg", (_TILE_PX, 2 * LINE_PX), _VIDEO_COLOUR)
     return np.vstack([np.hstack(list(strip)) for strip in strips])
