@@ -194,6 +194,8 @@ def test_the_examples_of_a_page_run(page, small, request):
                 assert all(check_command(words) for words in commands(text.replace("; ", "\n")))
             case "python" if "psychopy" in text:
                 pass  # It needs a screen, so test_experiment_psychopy.py runs it.
+            case "r":
+                pass  # test_r_recipe.py runs it.
             case "python":
                 provide(page, strings_in(text))
                 exec(compile(text, page.name, "exec"), names)
