@@ -103,13 +103,14 @@ def halved(images: Value) -> Array:
     return images.graph.op("AveragePool", images, kernel_shape=[2, 2], strides=[2, 2])
 
 
-def sampled(images: Value, size_wh: tuple[int, int], values: Array, to_points: np.ndarray, offsets: Array = 0) -> Array:
-    """Interpolate (N, 1, H, W) images at the P points `values @ to_points + offsets`, which are x, y, x, y, ...
+def sampled(
+    images: Value, size_wh: tuple[int, int], count: int, values: Array, to_points: Array, offsets: Array = 0
+) -> Array:
+    """Interpolate (N, 1, H, W) images at the `count` points `values @ to_points + offsets`, which are x, y, x, y, ...
 
-    The shape is (N, 1, 1, P). Holding the points to the outer pixels' centres equals border padding, and is faster.
+    The shape is (N, 1, 1, count). Holding the points to the outer pixels' centres equals border padding, and is faster.
     """
-    count = to_points.shape[1] // 2
-    limits = np.tile(1 - 1 / np.array(size_wh), count)
+    limits = images.graph.op("Tile", 1 - 1 / np.array(size_wh), images.graph.integers(count))
     points = (values @ (to_points / limits) + offsets / limits).clip(-1, 1) * limits
     return images.graph.op("GridSample", images, points.reshape(-1, 1, count, 2))
 
@@ -160,12 +161,16 @@ class Graph:
         return [Value(self, output.name) for output in part.output]
 
     def model(self) -> onnx.ModelProto:
-        """Leave out what no output needs, which ONNX Runtime would still compute."""
-        needed, nodes = {output.name for output in self._graph.output}, []
-        for node in reversed(self._graph.node):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                nodes.append(node)
-        constants = [tensor for tensor in self._graph.initializer if tensor.name in needed]
-        graph = helper.make_graph(nodes[::-1], self._graph.name, self._graph.input, self._graph.output, constants)
+        graph = without_unused(self._graph)
         return helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+
+
+def without_unused(graph: onnx.GraphProto) -> onnx.GraphProto:
+    """Leave out what no output needs, which ONNX Runtime would still compute."""
+    needed, nodes = {output.name for output in graph.output}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            nodes.append(node)
+    constants = [tensor for tensor in graph.initializer if tensor.name in needed]
+    return helper.make_graph(nodes[::-1], graph.name, graph.input, graph.output, constants)

@@ -78,9 +78,10 @@ class SlipEstimator:
         rounding = (start_px / half_px) @ np.eye(6)[4:] - start_pose
         change = seen @ -first.estimator + (first.template @ first.estimator + rounding)
         for step in later:
-            moves = np.kron(step.points.T, np.eye(2))  # (6, 2P)
-            starts = start_pose @ moves + step.points[:, :2].ravel()
-            seen = graph.op("Flatten", sampled(features, _SIZE_WH, change, moves, starts))
+            # The Kronecker product (6, 2P). It is worked out when the graph loads, which keeps the wearer's part small.
+            moves = (graph.constant(step.points.T[:, None, :, None]) * np.eye(2)[:, None]).reshape(6, -1)
+            starts = (start_pose + np.eye(3, 2).ravel()) @ moves
+            seen = graph.op("Flatten", sampled(features, _SIZE_WH, len(step.points), change, moves, starts))
             change = change + (seen @ -step.estimator + step.template @ step.estimator)
         # After recentring, some of the calibrated face may lie outside the picture.
         inside = (np.square(starts).reshape(-1, 2) < 1).astype(np.float32).min(axis=-1)

@@ -15,7 +15,7 @@ MOST_FRAMES_AHEAD = 2500
 SHUT_BELOW = 0.1
 _FORMAT_1_SHUT_BELOW = 0.35  # Those profiles read a shut eye as about 0.16.
 _PLACED_SPREAD = 0.3  # In iris diameters.
-_LID_RANGE = 0.3  # Of the gap ahead: the most by which gaze changes it.
+LID_RANGE = 0.3  # Of the gap ahead: the most by which gaze changes it.
 
 
 def expected_error_deg(confidence: float) -> float:
@@ -25,7 +25,7 @@ def expected_error_deg(confidence: float) -> float:
 def usual_openness(weights: Sequence[float], yaw_deg: float, pitch_deg: float) -> float:
     """Return what the graph reads for this wearer's resting lids, which follow the eye up and down."""
     ahead, by_yaw, by_pitch = weights
-    return ahead + min(max(by_yaw * yaw_deg + by_pitch * pitch_deg, -_LID_RANGE * ahead), _LID_RANGE * ahead)
+    return ahead + min(max(by_yaw * yaw_deg + by_pitch * pitch_deg, -LID_RANGE * ahead), LID_RANGE * ahead)
 
 
 class Reading:

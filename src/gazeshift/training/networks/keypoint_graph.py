@@ -88,7 +88,8 @@ def _poll(maps: nn.Conv2d, by_cell: Array, cells: np.ndarray) -> tuple[Array, Ar
 def _patch(encoder: KeypointEncoder, image: Array, centre: Array, reach: Array, input_wh: tuple[int, int]) -> Array:
     offsets = as_array(encoder.patch_grid).T
     along = np.tile(np.eye(2), len(offsets))
-    patch = sampled(image, input_wh, np.concatenate([centre, reach], axis=1), np.r_[along, along * offsets.ravel()])
+    to_points = np.r_[along, along * offsets.ravel()]
+    patch = sampled(image, input_wh, PATCH_PX**2, np.concatenate([centre, reach], axis=1), to_points)
     return patch.reshape(-1, 1, PATCH_PX, PATCH_PX)
 
 
