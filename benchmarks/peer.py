@@ -19,7 +19,7 @@ from gazeshift.geometry import angle_between
 NAME = "Pupil Labs' 2D detector"
 # Its own requirements would put a second OpenCV over gazeshift's.
 ABSENT = f"{NAME} (LGPL) is not installed. To compare with it, run: pip install --no-deps pupil-detectors"
-_MIN_CONFIDENCE = 0.6
+MIN_CONFIDENCE = 0.6
 _MARGIN_DEG = 5  # How far beyond the calibrated angles the polynomial may go.
 
 
@@ -43,7 +43,7 @@ def good_centres_px(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centres_px, confidences, diameters_px = (
         np.array([pupil[key] for pupil in pupils]) for key in ("location", "confidence", "diameter")
     )
-    is_good = confidences > _MIN_CONFIDENCE
+    is_good = confidences > MIN_CONFIDENCE
     usual_px = np.median(diameters_px[is_good])
     return centres_px, is_good & (np.abs(diameters_px - usual_px) < usual_px / 2)
 

@@ -102,6 +102,33 @@ def judged(fits):
     return [reading.reason for reading in readings]
 
 
+def lid_readings(opennesses, fps=30, pupils_x=None):
+    """Judge an uncalibrated eye, whose pupil is hidden below half of its widest opening."""
+    settings = EyeSettings((8, 8))
+    validity, readings = Validity({"eye": settings}), []
+    for number, openness in enumerate(opennesses):
+        is_seen, x = openness > max(opennesses) / 2, number / 100 if pupils_x is None else pupils_x[number]
+        values = (0, 0, 0, 0, openness, 0, is_seen, x, 0, 0, 9, 0, 9, 0, 0, 0.2)
+        thumbnail = np.random.default_rng(0).integers(255, size=(12, 16))
+        readings.append(Reading(number, number / fps, values, thumbnail, settings))
+        validity.judge({"eye": readings[-1]}, number / fps)
+    return readings
+
+
+@pytest.mark.parametrize("usual", [0.6, 1, 1.4])
+def test_a_quick_fall_is_a_blink_and_lids_that_rest_low_are_not(usual):
+    opennesses = usual * np.array([1, 1, 1, 0.3, 0.25, 0.45, 1, 1, 0.02, 1])
+
+    assert [one.blink for one in lid_readings(opennesses)] == [0, 0, 0, 1, 1, 1, 0, 0, 1, 0]
+    assert [one.blink for one in lid_readings(opennesses, fps=1)] == [0, 0, 0, 0, 0, 0, 0, 0, 1, 0]
+
+
+def test_a_stall_includes_the_frames_in_which_a_codec_was_still_sharpening_it():
+    pupils_x = np.r_[np.arange(40) / 100, 0.5 + 0.001 * 0.7 ** np.arange(60) * (-1) ** np.arange(60)]
+
+    assert [one.frozen for one in lid_readings(np.ones(100), pupils_x=pupils_x)] == [False] * 40 + [True] * 60
+
+
 def test_a_poor_match_counts_only_if_it_leads_smoothly_to_a_sure_one():
     assert set(judged(np.r_[np.linspace(0.55, 1, 90), np.linspace(1, 0.55, 90)])) == {None}
     assert judged([0.65] * 30 + [1] * 30 + [0.65] * 30) == ["misfit"] * 30 + [None] * 30 + ["misfit"] * 30

@@ -10,6 +10,7 @@ from gazeshift.tracking.validity.reading import History, Reading, since
 _EQUAL, _QUIET, _MOVED = 2e-6, 4e-5, 2e-3
 _STEPS_TO_THAW = 3  # Where a frozen picture is compressed, each key frame stirs it for a step or two.
 _NOISY_STALL_S, _STALL_S = 0.3, 3.0
+_SHARPENING_S = 1.0  # A codec goes on improving a picture that has frozen, so it is not quiet at once.
 _LEAST_STEPS = 20  # To know that a video is noisy,
 _MOST_QUIET_SHARE = 0.04  # and the share of them that may be quiet by chance.
 
@@ -28,7 +29,7 @@ class Stalls:
         if len(self._history) < 2:
             return
         last = self._history[-2]
-        step = max(abs(reading.pupil_x - last.pupil_x), abs(reading.pupil_y - last.pupil_y))
+        step = _step(last, reading)
         if step < _QUIET:
             self._add_quiet(reading, last, step)
         elif self._quiet_since_s is not None:
@@ -52,10 +53,16 @@ class Stalls:
         is_too_long = reading.time_s - self._equal_since_s > _STALL_S
         if not self._is_frozen and (is_too_long or (self._was_noisy and self._quiet_s > _NOISY_STALL_S)):
             self._is_frozen = True
-            for earlier in since(self._history, self._quiet_since_s):
+            for earlier in since(self._history, self._quiet_since_s - _SHARPENING_S):
+                if earlier.time_s < self._quiet_since_s and _step(earlier, reading) > _MOVED:
+                    break
                 earlier.frozen = True
 
     def _thaw(self) -> None:
         if self._is_frozen:  # A stall says nothing of the video's noise.
             self._steps, self._quiet_steps = self._counts_before
         self._quiet_since_s, self._is_frozen = None, False
+
+
+def _step(one: Reading, other: Reading) -> float:
+    return max(abs(one.pupil_x - other.pupil_x), abs(one.pupil_y - other.pupil_y))
