@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not in
 
 
 def test_r_reads_gaze_and_dwell_and_names_stay_text(frames, left_profile, tmp_path):
-    gaze = gazeshift.track(frames["left"][:100], left_profile, tmp_path / "results" / "p2.csv", fps=30)
+    gaze = tmp_path / "results" / "p2.csv"
+    gazeshift.track(frames["left"][:100], left_profile, gaze, fps=30)
     fixations, areas = tmp_path / "007.fixations.csv", tmp_path / "areas.csv"
     fixations.write_text("start_s,end_s,x_px,y_px\n0,0.5,10,10\n1,1.25,110,10\n")
     areas.write_text("area,left,top,width,height\n01,0,0,50,50\n1.0,100,0,50,50\n")

@@ -87,9 +87,11 @@ def _ambiguous_tracks(costs: np.ndarray, pairs: dict[int, int], total: float, bo
     """Return the tracks that could as well have been exchanged."""
     ambiguous = set()
     for box, track in pairs.items():
-        if (costs[:, box] < _NEW_TRACK_COST).sum() > 1:
-            barred = costs.copy()
-            barred[track, box] = np.inf
+        barred = costs.copy()
+        barred[track, box] = np.inf
+        # No assignment beats each box's own best track, which mostly spares the solver.
+        least_total = np.minimum(barred - _NEW_TRACK_COST, 0).min(axis=0).sum()
+        if (barred[:, box] < _NEW_TRACK_COST).any() and least_total - total < _AMBIGUITY_MARGIN:
             others, other_total = _assign(barred)
             if box in others and other_total - total < _AMBIGUITY_MARGIN:
                 # Exchanging two boxes that coincide changes neither track.
