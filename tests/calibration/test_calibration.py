@@ -94,22 +94,23 @@ def test_the_lag_behind_a_moving_target_is_found(lag_s):
 
 
 @pytest.mark.parametrize(
-    ("angles_deg", "cause"),
+    ("angles_deg", "calibrator", "cause"),
     [
-        (GRID_DEG[:2], "2 different targets"),
-        (np.outer(np.arange(5), (8, 3)), "on one line"),
-        (np.radians(3 * GRID_DEG), "radians"),
-        (GRID_DEG[[4, 8, 1, 6, 0, 3, 7, 2, 5]], "does not follow"),
+        (GRID_DEG[:2], "ridge", "2 different targets"),
+        (np.outer(np.arange(5), (8, 3)), "ridge", "on one line"),
+        (np.outer(np.arange(5), (8, 3)), "default", "does not follow"),
+        (np.radians(3 * GRID_DEG), "default", "radians"),
+        (GRID_DEG[[4, 8, 1, 6, 0, 3, 7, 2, 5]], "default", "does not follow"),
     ],
-    ids=["two", "collinear", "radians", "shuffled"],
+    ids=["two for a free fit", "collinear for a free fit", "falsely collinear", "radians", "shuffled"],
 )
-def test_refused_targets_leave_the_profile_as_it_was(recording, left_profile, tmp_path, angles_deg, cause):
+def test_refused_targets_leave_the_profile_as_it_was(recording, left_profile, tmp_path, angles_deg, calibrator, cause):
     out, starts_s = tmp_path / "p", np.arange(len(angles_deg))
     out.write_bytes(left_profile.read_bytes())
     table = {"start_s": starts_s, "end_s": starts_s + 1, "yaw_deg": angles_deg[:, 0], "pitch_deg": angles_deg[:, 1]}
 
     with pytest.raises(CalibrationError, match=cause):
-        gazeshift.calibrate(recording / "left.mp4", table, out)
+        gazeshift.calibrate(recording / "left.mp4", table, out, calibrator=calibrator)
     assert out.read_bytes() == left_profile.read_bytes()
 
 

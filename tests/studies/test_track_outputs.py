@@ -62,7 +62,7 @@ def test_embed_replaces_the_array_of_an_earlier_release(tmp_path):
         ({"out": "gaze.csv.gz"}, "not .gz"),
         ({"out": "g.csv", "blinks": "b.parquet", "fps": 30}, "Name it b.csv"),
         ({"out": "g.csv", "blinks": "b.csv"}, "has no clock"),
-        ({"out": "g.csv", "events": True, "fps": 30}, "need a calibration"),
+        ({"out": "g.csv", "events": True, "fps": 30}, "need a calibration or the optical axis"),
         ({"out": "dataset", "format": "bids", "fps": 30}, "needs a calibration"),
     ],
 )

@@ -33,11 +33,14 @@ def calibrate(
     timestamps: TimestampSource | None = None,
     screen: Screen | None = None,
     between_s: tuple[float, float] | None = None,
+    distance_cm: float | None = None,
     face: bool | Webcam = False,
 ) -> Calibration:
     """Fit a profile to a wearer who looked at known targets.
 
-    For eye cameras, an offset of up to 10 s between the table and the video is found and corrected.
+    For eye cameras, an offset of up to 10 s between the table and the video is found and corrected. With under five
+    targets, or targets on a line, the eye's shape comes from the recording, in which it must also look around. The
+    error is then expected and not measured, and no offset is found.
 
     Args:
         recording: A video, a folder of images, an array of frames, a pair of those, or a device's folder.
@@ -51,14 +54,15 @@ def calibrate(
             or an array.
         screen: The screen in whose pixels the table is. The profile then gives `x_px` and `y_px` on it.
         between_s: Use only the targets from the first of these times up to the second.
+        distance_cm: How far away the targets were, for vergence and depth. By default the screen's distance, or far.
         face: The pictures show a face. It needs a `screen`, and a `model` must be from `train` with `face`.
 
     Returns:
-        The profile, each eye's cross-validated error, and any offset that was corrected.
+        The profile, each eye's error, and any offset that was corrected.
 
     Raises:
-        CalibrationError: The targets are too few, an eye was seen at too few of them or does not follow them, or
-            their unit or order is in doubt.
+        CalibrationError: The targets are too few for the model, an eye hardly moved, was seen at too few of them or
+            does not follow them, or their unit or order is in doubt.
         RecordingError: The recording cannot be read.
         TableError: The target table cannot be read, or lies outside the recording.
         ModelError: The model is damaged, or does not fit the frames.
@@ -76,7 +80,9 @@ def calibrate(
         calibration = calibrate_face(source, targets, screen, webcam, **options)
     else:
         with naming_a_face(source, framing):
-            calibration = calibrate_wearer(source, targets, calibrator=calibrator, screen=screen, **options)
+            calibration = calibrate_wearer(
+                source, targets, calibrator=calibrator, screen=screen, distance_cm=distance_cm, **options
+            )
     if out is not None:
         calibration.profile.save(out)
     return calibration

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gazeshift.errors import SettingsError
+from gazeshift.geometry import USUAL_IRIS_MM
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import OVERLAY_ENDING, Source, as_sources
 from gazeshift.studies.track_job import FilePath, Job, run_job
@@ -48,13 +49,15 @@ def track(
     save_profiles: bool = False,
     wall_clock: bool = False,
     face: bool | Webcam = False,
+    iris_mm: float = USUAL_IRIS_MM,
 ) -> dict[str, np.ndarray] | list[Path]:
-    """Estimate gaze, openness, blinks and pupil size for every frame of one recording or many.
+    """Estimate gaze, the optical axis, openness, blinks and pupil size for every frame of one recording or many.
 
     Args:
         recordings: A video, image folder, array or device's folder, or several. With a folder as `out`, a folder
             stands for all the recordings in and below it.
-        profile: The wearer's calibration. With neither this nor `targets`, eye cameras give no gaze.
+        profile: The wearer's calibration. With neither this nor `targets`, eye cameras give no yaw and pitch,
+            but each eye's optical axis, by an eyeball that is fitted to the recording itself.
         out: A .csv or .parquet file, or a folder. With none, the table is returned.
         blinks: Also write one recording's table of blinks to this .csv file.
         overlay: Also write one recording's video, with the results drawn in, to this .mp4 file.
@@ -82,6 +85,7 @@ def track(
             Beside a single file, the profile is always kept.
         wall_clock: Keep a device's Unix times in a folder's tables. A single file always has them.
         face: The pictures show a face, which gives a rough gaze with no calibration. A profile knows it already.
+        iris_mm: The diameter of the wearer's iris, which is the scale of `pupil_diameter_mm`.
 
     Returns:
         Each recording's gaze table as a path or, with no `out`, one table's columns, with NaN for empty numbers.
@@ -92,7 +96,7 @@ def track(
         RecordingError: A recording cannot be read, or some of several failed. `summary.csv` then says which.
         ModelError: The profile or model is damaged, or is for another camera.
         TableError: A table cannot be used.
-        CalibrationError: The targets do not give a sound calibration.
+        CalibrationError: The targets do not give a sound calibration, or `events` has neither that nor an axis.
     """
     path = None if out is None else Path(out)
     folder = path if is_folder(path) else None
@@ -116,7 +120,7 @@ def track(
         raise SettingsError("Give a --profile, or --targets to calibrate each recording, but not both.")
     if screen is not None and not face and loaded is None and targets is None and table is None:
         raise SettingsError("Screen pixels need a --profile, --targets to calibrate on, or --face.")
-    common = Job("", loaded, targets, to, model, framing, swap, fps, screen, timestamps, webcam_of(face))
+    common = Job("", loaded, targets, to, model, framing, swap, fps, screen, timestamps, webcam_of(face), iris_mm)
     listed = list_jobs(as_sources(recordings), table, common, folder)
     if len(listed) > 1 and (folder is None or blinks or overlay):
         raise SettingsError(

@@ -15,6 +15,12 @@ _LISTED_TARGETS = 20
 
 def check_coverage(targets: Targets, subject: str) -> None:
     """Refuse targets that cannot determine both axes."""
+    if lack := lack_for_free_fit(targets, subject):
+        raise CalibrationError(lack)
+
+
+def lack_for_free_fit(targets: Targets, subject: str) -> str | None:
+    """Say why targets cannot determine both axes by themselves, if so. Refuse those in another unit."""
     distinct_deg = np.unique(targets.angles_deg, axis=0)
     if len(distinct_deg) >= MIN_TARGETS and np.abs(distinct_deg).max() <= np.pi / 2:
         raise CalibrationError(
@@ -23,25 +29,29 @@ def check_coverage(targets: Targets, subject: str) -> None:
         )
     count = min(len(np.unique(targets.groups)), len(np.unique(distinct_deg.round(), axis=0)))
     if count < MIN_TARGETS:
-        raise CalibrationError(
-            f"{subject} has {count} different targets, and calibration needs at least {MIN_TARGETS}. "
+        return (
+            f"{subject} has {count} different targets, and this calibration needs at least {MIN_TARGETS}. "
             "Nine, in a grid, work well."
         )
     length_deg, breadth_deg = np.linalg.svdvals(distinct_deg - distinct_deg.mean(axis=0)) / np.sqrt(len(distinct_deg))
     if length_deg < 1.5 * _MIN_BREADTH_DEG:
         raise CalibrationError(f"{subject} has targets within {length_deg:.1f}° of their middle. Are they in degrees?")
     if breadth_deg < max(_MIN_BREADTH_DEG, 0.08 * length_deg):
-        raise CalibrationError(f"{subject} has targets on one line. Add some to either side of it.")
+        return f"{subject} has targets on one line. Add some to either side of it."
+    return None
 
 
-def seen_targets(targets: Targets, usable_frames: np.ndarray, subject: str) -> Targets:
+def seen_targets(targets: Targets, usable_frames: np.ndarray, subject: str, *, are_few: bool = False) -> Targets:
     """Return the rows with a usable frame, without the targets that have too few of them to be trusted."""
     is_usable = np.isin(targets.frames, usable_frames)
     names, group, totals = np.unique(targets.groups, return_inverse=True, return_counts=True)
     counts = np.bincount(group, is_usable).astype(int)
     seen = targets[is_usable & (counts >= _MIN_USABLE_SHARE * totals)[group]]
     try:
-        check_coverage(seen, f"{subject}, where it is seen open,")
+        if not are_few:
+            check_coverage(seen, f"{subject}, where it is seen open,")
+        elif not len(seen):
+            raise CalibrationError(f"{subject} is not seen open at any target.")
     except CalibrationError as error:
         listed = [f"{name}: {count} of {total}" for name, count, total in zip(names, counts, totals, strict=True)]
         if len(listed) > _LISTED_TARGETS:

@@ -64,7 +64,7 @@ def fit_eye(
         pooled = [np.array([average(values[rows], axis=0) for rows in bins]) for values in (embeddings, angles_deg)]
         return LabelledEmbeddings(pooled[0], pooled[1], targets.groups[[rows[0] for rows in bins]])
 
-    bins = _bins(targets)
+    bins = pooled_rows(targets)
     regression = regress(pool(bins, targets.angles_deg, np.median))
     residuals_deg = regression.mapping().predict(embeddings)[0] - targets.angles_deg
     bins = [_without_strays(rows, residuals_deg[rows]) for rows in bins]
@@ -103,7 +103,7 @@ def _without_bad_targets(
     return regression, bad_targets
 
 
-def _bins(targets: Targets) -> list[np.ndarray]:
+def pooled_rows(targets: Targets) -> list[np.ndarray]:
     """Pool the rows of each target, in short pieces of its path if it moves."""
     bins = []
     for name in np.unique(targets.groups):

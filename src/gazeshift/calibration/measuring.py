@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from gazeshift.calibration.quantise import Quantised
+from gazeshift.calibration.result import subject_of
 from gazeshift.calibration.slip_fit import Layout, fit_slip_estimator
 from gazeshift.errors import CalibrationError
 from gazeshift.geometry import aspect_scale
@@ -60,8 +61,7 @@ class Footage:
         self._recording, self._model, self._framing = recording, model, framing
 
     def subject(self, eye: str) -> str:
-        """Name an eye at the start of a message."""
-        return f"The {eye} eye of {self.name}" if len(self._recording.sizes_wh) > 1 else self.name
+        return subject_of(self._recording, eye)
 
     def measure(self, frames: np.ndarray) -> dict[str, Measurements]:
         """Fit a meter for each eye to these frames, and measure them with it."""

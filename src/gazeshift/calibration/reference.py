@@ -18,7 +18,10 @@ def scene_targets(profile: Profile) -> str | None:
 
 
 def calibration_of(profile: Profile) -> dict[str, Any]:
-    """Return a calibrated profile's cross-validated score, under a name that says what it measures."""
+    """Return a calibrated profile's score, under a name that says what it measures."""
     kind = scene_targets(profile) or "table"
     score_deg = round(profile.settings.error_deg, 3)
-    return {"calibrated_on": kind, f"calibration_{'agreement' if kind == OWN_GAZE else 'error'}_deg": score_deg}
+    measure = "agreement" if kind == OWN_GAZE else "error"
+    if profile.settings.error_is_expected:
+        measure = "expected"
+    return {"calibrated_on": kind, f"calibration_{measure}_deg": score_deg}

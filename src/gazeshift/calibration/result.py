@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gazeshift.sources.recording import Recording
 from gazeshift.tracking.profile import Profile
 
 _LISTED_TARGETS = 5
@@ -14,7 +15,8 @@ class EyeReport:
     """How well one eye was calibrated.
 
     Attributes:
-        error_deg: The mean error on each target of a fit without that target.
+        error_deg: The mean error on each target of a fit without that target. With too few targets for that, the
+            mean error to expect within 20° of yaw and 15° of pitch.
         frames_used: How many frames the fit rests on.
         lag_s: How far the eye trails a moving target, beyond `Calibration.offset_s`. None if too few targets move.
         bad_targets: The targets left out because the wearer looked elsewhere, and how many degrees away.
@@ -38,17 +40,24 @@ class Calibration:
         is_agreement: The errors are distances from another tracker's estimate, not from true targets.
         offset_s: What was added to the table's times to match the video, reaction time included. It is 0 if the
             table fits as written.
+        notices: What had to be assumed, in sentences. With few targets, that may be whether a picture is mirrored.
     """
 
     profile: Profile
     eyes: dict[str, EyeReport]
     is_agreement: bool = False
     offset_s: float = 0.0
+    notices: tuple[str, ...] = ()
 
     @property
     def error_deg(self) -> float:
-        """The mean of the eyes' cross-validated errors."""
+        """The mean of the eyes' errors."""
         return float(np.mean([eye.error_deg for eye in self.eyes.values()]))
+
+    @property
+    def error_is_expected(self) -> bool:
+        """Whether the targets were too few to cross-validate, so that the errors are expected and not measured."""
+        return self.profile.settings.error_is_expected
 
     def describe(self) -> str:
         """Return the lines that `gazeshift calibrate` prints: any offset, each eye's error, and what was left out."""
@@ -61,6 +70,8 @@ class Calibration:
         measure = "agreement with Neon (not accuracy)" if self.is_agreement else "error"
         for name, eye in self.eyes.items():
             score = f"cross-validated {measure} {eye.error_deg:.2f}° from {eye.frames_used} frames"
+            if self.error_is_expected:
+                score = f"expected error {eye.error_deg:.1f}° (too few targets to measure it)"
             lag = "" if eye.lag_s is None else f", lag {1000 * eye.lag_s:.0f} ms"
             lines.append(f"{name.capitalize()}: {score}{lag}")
             for target, error_deg in eye.bad_targets.items():
@@ -71,6 +82,11 @@ class Calibration:
             if len(eye.unseen_targets) > _LISTED_TARGETS:
                 lines.append(f"  Left out {len(eye.unseen_targets) - _LISTED_TARGETS} more for the same reason.")
         return "\n".join(lines)
+
+
+def subject_of(recording: Recording, eye: str) -> str:
+    """Name an eye at the start of a message."""
+    return f"The {eye} eye of {recording.name}" if len(recording.sizes_wh) > 1 else recording.name
 
 
 def describe_offset(offset_s: float) -> str:

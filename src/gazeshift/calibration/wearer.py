@@ -1,29 +1,37 @@
 """Calibrate a wearer: from a recording and its targets to a profile."""
 
+import logging
 from os import PathLike
 
 import numpy as np
 
-from gazeshift.calibration.coverage import check_coverage
+from gazeshift.calibration.coverage import lack_for_free_fit
 from gazeshift.calibration.eye import EyeCalibration
+from gazeshift.calibration.eye_model.camera_frame import stages_with_axes
+from gazeshift.calibration.eye_model.few_targets import calibrate_on_few
+from gazeshift.calibration.eye_model.sightings import Sighter
 from gazeshift.calibration.measuring import Footage
 from gazeshift.calibration.reading import trusted_reading
 from gazeshift.calibration.reference import with_scene_targets
 from gazeshift.calibration.result import Calibration, EyeReport
 from gazeshift.core.screen import Screen
-from gazeshift.errors import SettingsError
+from gazeshift.errors import CalibrationError, SettingsError
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source
 from gazeshift.sources.stream import frame_period_s
 from gazeshift.tables.table import TableSource
 from gazeshift.tables.target_choice import describe_targets, device_kind, targets_of
 from gazeshift.tables.targets import OWN_GAZE, Targets
+from gazeshift.tracking.axis import TARGET_DISTANCE_KEY
 from gazeshift.tracking.graph import assemble_profile
 from gazeshift.tracking.model import Model
 from gazeshift.tracking.opening import open_for_model
 
+log = logging.getLogger(__name__)
+
 _MAX_FRAMES = 3000  # More add time and memory, and no accuracy.
 _MAX_OWN_GAZE_TARGETS = 60
+_LEAST_DISTANCE_CM = 10
 
 
 def calibrate_wearer(
@@ -36,29 +44,46 @@ def calibrate_wearer(
     fps: float | None = None,
     screen: Screen | None = None,
     between_s: tuple[float, float] | None = None,
+    distance_cm: float | None = None,
     approximate: bool = False,
 ) -> Calibration:
     """Fit a profile, and save nothing. `gazeshift.calibrate` describes the arguments, and `check_eye` the last."""
     if calibrator not in ("default", "ridge"):
         raise SettingsError(f"The calibrator must be default or ridge, got {calibrator!r}.")
+    if distance_cm is not None and not distance_cm >= _LEAST_DISTANCE_CM:
+        raise SettingsError(f"--distance-cm must be {_LEAST_DISTANCE_CM} or more, got {distance_cm:g}.")
     encoder = Model(model)
     opened, framing = open_for_model(recording, encoder, framing, fps)
     kind, device = device_kind(targets), opened.device
     labelled = targets_of(opened, targets, screen, between_s)
     if kind == OWN_GAZE:
         labelled = labelled.spread(_MAX_OWN_GAZE_TARGETS)
-    check_coverage(labelled, describe_targets(targets, device))
+    lack = lack_for_free_fit(labelled, describe_targets(targets, device))
+    sees_eyeball = encoder.settings.finds_pupil and not encoder.settings.is_remote
+    if lack and not (sees_eyeball and encoder.settings.reads_state and calibrator == "default"):
+        raise CalibrationError(lack)
 
-    footage = Footage(opened, encoder, framing)
-    labelled = labelled.thinned(_MAX_FRAMES)
-    reading = trusted_reading(footage, labelled, linear_only=calibrator == "ridge", approximate=approximate)
-    stages = {eye: calibration.stages() for eye, calibration in reading.eyes.items()}
+    sighter, offset_s, notices = Sighter(opened, encoder.state_reader, framing), 0.0, []
+    if lack:
+        stages, reports, notices = calibrate_on_few(sighter, labelled)
+    else:
+        footage, labelled = Footage(opened, encoder, framing), labelled.thinned(_MAX_FRAMES)
+        reading = trusted_reading(footage, labelled, linear_only=calibrator == "ridge", approximate=approximate)
+        if sees_eyeball:
+            stages = stages_with_axes(sighter, reading.eyes)
+        else:
+            stages = {eye: one.stages() for eye, one in reading.eyes.items()}
+        reports, offset_s = {eye: _report(one, labelled) for eye, one in reading.eyes.items()}, reading.offset_s
+    for notice in notices:
+        log.warning("%s", notice)
+
     profile = assemble_profile(encoder, framing, opened.sizes_wh, stages, frame_period_s=frame_period_s(opened.times_s))
     profile = profile.with_screen(screen)
     if labelled.in_scene:
         profile = with_scene_targets(profile, kind or "table")
-    reports = {eye: _report(calibration, labelled) for eye, calibration in reading.eyes.items()}
-    return Calibration(profile, reports, kind == OWN_GAZE, reading.offset_s)
+    if distance_cm or labelled.in_scene:  # A scene camera does not say how far away its targets are.
+        profile = profile.with_metadata(TARGET_DISTANCE_KEY, str(distance_cm or np.nan))
+    return Calibration(profile, reports, kind == OWN_GAZE, offset_s, tuple(notices))
 
 
 def _report(eye: EyeCalibration, shown: Targets) -> EyeReport:

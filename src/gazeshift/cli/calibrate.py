@@ -64,10 +64,13 @@ def calibrate(
     side_by_side: SideBySide = False,
     swap: Swap = False,
 ) -> None:
-    """Fit a profile to a wearer from a few targets."""
-    screen, between_s = screen_from(screen_px, screen_cm, distance_cm), span_from(between)
+    """Fit a profile to a wearer from one target or more."""
+    has_screen = screen_px is not None or screen_cm is not None  # A distance alone is that of the targets.
+    screen, between_s = screen_from(screen_px, screen_cm, distance_cm) if has_screen else None, span_from(between)
     if recentre:
-        if any((targets, screen, between_s, model, crop, rotate, mirror, mirror_eye, swap, camera_cm, fov_deg)):
+        if any(
+            (targets, screen, distance_cm, between_s, model, crop, rotate, mirror, mirror_eye, swap, camera_cm, fov_deg)
+        ):
             raise SettingsError("--recentre takes its settings from the profile, and no --targets.")
         gazeshift.recentre(recording, profile or out, out, start_s=start_s, fps=fps, timestamps=timestamps)
         print(f"Recentred {out}.")
@@ -86,6 +89,7 @@ def calibrate(
         timestamps=timestamps,
         screen=screen,
         between_s=between_s,
+        distance_cm=distance_cm,
         face=face_from(face, camera_cm, fov_deg),
     )
     print(result.describe())

@@ -45,6 +45,10 @@ def export(
     profile: Annotated[Path, Argument(metavar="PROFILE", help="A file from `calibrate`.")],
     out: Annotated[Path, Option(help="The .onnx file to write.")],
     float32: Annotated[bool, Option("--float32", help="For runtimes without 8-bit operators. It is slower.")] = False,
+    calibration: Annotated[
+        Path | None, Option(help="Write the wearer's numbers to this .npy file, so that --out serves every wearer.")
+    ] = None,
+    model: Annotated[Path | None, Option(help="For --calibration: the profile's model, if not the built-in.")] = None,
 ) -> None:
     """Write a profile as one ONNX file, and state its inputs. It holds a pattern of the wearer's skin."""
-    print(gazeshift.export(profile, out, float32=float32))
+    print(gazeshift.export(profile, out, float32=float32, calibration=calibration, model=model))

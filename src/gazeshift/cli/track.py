@@ -33,7 +33,7 @@ def track(
     out: Annotated[Path, Option(help="A .csv or .parquet file, or a folder for one table per recording.")],
     recordings: Annotated[list[Path] | None, Argument(metavar="RECORDING...", help=_RECORDINGS_HELP)] = None,
     profile: Annotated[
-        Path | None, Option(help="Without one, eye cameras give no gaze, and a face a rough one.")
+        Path | None, Option(help="Without one, eye cameras give the optical axis, and a face a rough gaze.")
     ] = None,
     targets: Annotated[
         Path | None, Option(metavar="FILE|markers|neon", help="Calibrate each recording on its own targets instead.")
@@ -77,8 +77,12 @@ def track(
     mirror_eye: MirrorEye = None,
     side_by_side: SideBySide = False,
     swap: Swap = False,
+    iris_mm: Annotated[
+        float | None, Option(help="The iris's diameter, which is the scale of pupil_diameter_mm. By default 11.8.")
+    ] = None,
 ) -> None:
     """Estimate gaze for every frame."""
+    from gazeshift.geometry import USUAL_IRIS_MM
     from gazeshift.tracking.profile import Profile
 
     loaded = None if profile is None else Profile.load(profile)
@@ -117,5 +121,6 @@ def track(
         save_profiles=save_profiles,
         wall_clock=wall_clock,
         face=face_from(face, camera_cm, fov_deg),
+        iris_mm=USUAL_IRIS_MM if iris_mm is None else iris_mm,
     )
     print(*tables, sep="\n")

@@ -79,6 +79,10 @@ def detect_events(
         kind: {name: np.array([row[place] for row in found[kind]]) for place, name in enumerate(names)}
         for kind, names in EVENT_COLUMNS.items()
     }
+    if trace.axis_of is not None:
+        for columns in events.values():
+            for name in columns.keys() & {"yaw_deg", "pitch_deg", *_ENDS}:
+                columns[name] = np.full(len(columns[name]), np.nan)
     if screen is not None:
         middles_deg = zip(events["fixation"]["yaw_deg"], events["fixation"]["pitch_deg"], strict=True)
         points_px = np.reshape([screen.point_px(*middle) or (np.nan, np.nan) for middle in middles_deg], (-1, 2))

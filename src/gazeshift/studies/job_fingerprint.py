@@ -47,6 +47,7 @@ def _parts(job: Job) -> Iterator[object]:
     yield from [kind] if kind else _content(job.targets)
     without_paths = replace(job.to, table=None, stem=None, overlay=None, blinks=None)
     yield __version__, without_paths, job.to.overlay is None, job.swap, job.fps, job.screen, job.webcam
+    yield job.iris_mm
 
 
 def _content(value: object) -> Iterator[object]:

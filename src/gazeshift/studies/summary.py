@@ -34,6 +34,7 @@ SUMMARY_COLUMNS = (
     "version",
     "saccade_deg_s",
     "min_fixation_s",
+    "calibration_expected_deg",
 )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
@@ -12,7 +13,9 @@ import numpy as np
 
 from gazeshift.core.claims import together
 from gazeshift.core.progress import progress
-from gazeshift.errors import ModelError, RecordingError, SettingsError
+from gazeshift.errors import CalibrationError, ModelError, RecordingError, SettingsError
+from gazeshift.geometry import USUAL_IRIS_MM
+from gazeshift.samples import Sample
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source
 from gazeshift.sources.recording import Recording
@@ -39,7 +42,7 @@ FilePath = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Job:
-    """A recording, and a profile or the targets to fit one to. With neither, eye cameras give no gaze."""
+    """A recording, and a profile or the targets to fit one to. With neither, eye cameras give only axes."""
 
     source: Source
     profile: FilePath | Profile | None = None
@@ -52,6 +55,7 @@ class Job:
     screen: "Screen | None" = None
     timestamps: TimestampSource | None = None
     webcam: Webcam | None = None  # The pictures show a face.
+    iris_mm: float = USUAL_IRIS_MM
 
     @property
     def subject(self) -> str:
@@ -96,7 +100,7 @@ def run_job(job: Job, *, assess: bool = False) -> Result:
         report = stack.enter_context(progress(f"Tracking {recording.name}"))
         with in_blocks(sinks, tracker.eyes, has_screen=tracker.screen is not None) as write_row:
             writers = [write_row, *outputs.writers]
-            for sample in tracker.track(recording):
+            for sample in tracker.track(recording) if gives_gaze else _with_axes(job, tracker, recording):
                 for write in writers:
                     write(sample)
                 reasons[sample.reason] += 1
@@ -110,6 +114,23 @@ def run_job(job: Job, *, assess: bool = False) -> Result:
         _explain_no_gaze(job, tracker, recording.name, reasons.most_common(1)[0][0])
     facts = _assess(trace, tracker.profile, recording) if trace else {}
     return Result(outputs.files, outputs.columns(), facts | (asdict(job.to.events) if job.to.events else {}))
+
+
+def _with_axes(job: Job, tracker: Tracker, recording: Recording) -> Iterator[Sample]:
+    """Track with no calibration, by an eyeball that is fitted to the recording itself."""
+    from gazeshift.calibration.eye_model.no_targets import SelfFitted  # A profile starts faster without it.
+
+    reader, needs = Model(job.model).state_reader, "Fixations and saccades need a calibration or the optical axis."
+    if not reader.settings.finds_pupil:
+        if job.to.events:
+            raise CalibrationError(f"{needs} {job.model} knows no pupil, so it gives no axis.")
+        return tracker.track(recording)
+    fitted = SelfFitted(recording, reader, tracker.framing)
+    if job.to.events and not fitted.gives_axis:
+        raise CalibrationError(f"{needs} {fitted.refusals[0]}")
+    for refusal in fitted.refusals:
+        log.warning("No optical axis: %s", refusal)
+    return fitted.samples(job.iris_mm)
 
 
 def _explain_no_gaze(job: Job, tracker: Tracker, name: str, reason: str | None) -> None:
@@ -146,15 +167,16 @@ def _face_tracker(job: Job, source: Source, profile: Profile | None) -> Tracker:
 
 def _open_eyes(job: Job, source: Source, profile: Profile | None) -> tuple[Tracker, Recording]:
     if profile is not None:
-        tracker = Tracker(profile, swap=job.swap, screen=job.screen)
+        tracker = Tracker(profile, swap=job.swap, screen=job.screen, iris_mm=job.iris_mm)
     elif job.targets is not None:
-        tracker = Tracker(_calibrated(job, source, job.targets))
+        tracker = Tracker(_calibrated(job, source, job.targets), iris_mm=job.iris_mm)
     else:
         from gazeshift.tracking.graph import assemble_profile  # Tracking with a profile starts faster without it.
 
         encoder = Model(job.model)
         recording, framing = open_for_model(source, encoder, job.framing, job.fps)
-        tracker = Tracker(assemble_profile(encoder.state_reader, framing, recording.sizes_wh), swap=job.swap)
+        bare = assemble_profile(encoder.state_reader, framing, recording.sizes_wh)
+        tracker = Tracker(bare, swap=job.swap, iris_mm=job.iris_mm)
         if recording.framing == tracker.framing:
             return tracker, recording
     return tracker, tracker.open(source, job.fps)

@@ -61,11 +61,8 @@ class Destination:
 
     def refuse_if_it_needs_gaze(self) -> None:
         """Call it for a recording that has no calibration."""
-        remedy = "Give a --profile, or --targets to calibrate on."
         if self.format == "bids":
-            raise SettingsError(f"BIDS tables hold gaze, which needs a calibration. {remedy}")
-        if self.events:
-            raise SettingsError(f"Fixations and saccades need a calibration. {remedy} For blinks alone, give --blinks.")
+            raise SettingsError("BIDS tables hold gaze, which needs a calibration. Give a --profile, or --targets.")
 
 
 def check_table(to: Destination, inputs: list[object]) -> None:
@@ -103,7 +100,7 @@ class Outputs:
         self._to, self._tracker, self._recording, self._inputs = to, tracker, recording, inputs
         self._blocks: list[Columns] = []
         self._bids: BidsRun | None = None
-        self._trace: Trace | None = None
+        self._traces: list[Trace] = []  # Of gaze or, with no calibration, of each eye's axis.
         self._annotations = recording.device.annotations() if recording.device and to.stem else []
         if self._annotations and not to.wall_clock:
             from gazeshift.tables.wall_clock import undated
@@ -219,18 +216,21 @@ class Outputs:
         from gazeshift.studies.trace import Trace
         from gazeshift.tables.even_rate import at_even_rate
 
-        self._trace = Trace()
-        self.sinks.append(at_even_rate(self._trace.add, self._native_rate_hz(), self._recording.times_s))
+        gives_gaze = self._tracker.profile.settings.gives_gaze
+        self._traces = [Trace()] if gives_gaze else [Trace(axis_of=eye) for eye in self._tracker.eyes]
+        for trace in self._traces:
+            self.sinks.append(at_even_rate(trace.add, self._native_rate_hz(), self._recording.times_s))
         for kind, header in EVENT_COLUMNS.items():
             self._claim_table(f"{kind}s", header)
 
     def finish(self) -> None:
         """Write what needs the whole recording, or is small."""
         events: dict[str, Columns] = {}
-        if self._to.events and self._trace:
+        if self._to.events:
             from gazeshift.studies.events import detect_events
 
-            events = detect_events(self._trace, self._native_rate_hz(), self._to.events, self._tracker.screen)
+            trace = max(self._traces, key=lambda one: one.valid.sum())
+            events = detect_events(trace, self._native_rate_hz(), self._to.events, self._tracker.screen)
         for kind, columns in events.items():
             write_rows(self._beside[f"{kind}s"], list(columns), zip(*columns.values(), strict=True))
         blinks = self._blink_log.blinks()

@@ -31,7 +31,7 @@ _COLUMNS = {  # By the gaze table's name: the name in BIDS, the unit and the mea
     "pitch_deg": ("y_coordinate", "deg", "Pitch (elevation) of gaze, positive up."),
     "pupil_diameter_px": ("pupil_size", "pixel", "Pupil diameter in the eye's video, as if it faced the camera."),
     "confidence": ("confidence", None, "From 0 to 1. It is 0.5 for an expected error of 3 degrees."),
-    "openness": ("openness", None, "From 0, shut, to 1."),
+    "openness": ("openness", None, "The gap between the lids: 0 is shut, and 1 the wearer's usual."),
     "device_time_ns": ("device_time_ns", "ns", "The device's own clock, which is Unix time."),
     "device_time_s": ("device_time_s", "s", "The device's own clock."),
     "scene_x_px": ("scene_x_px", "pixel", "Gaze in the scene video, from its left edge."),
@@ -40,6 +40,12 @@ _COLUMNS = {  # By the gaze table's name: the name in BIDS, the unit and the mea
     "reason": ("reason", None, "Why a row has no gaze."),
     "x_px": ("x_px", "pixel", "Gaze on the screen, from its left edge."),
     "y_px": ("y_px", "pixel", "Gaze on the screen, from its top edge."),
+    "pupil_diameter_mm": ("pupil_diameter_mm", "mm", "Pupil diameter, by the iris's assumed diameter."),
+    "axis_x": ("axis_x", None, "The optical axis, a unit vector in the eye camera's frame: to the picture's right."),
+    "axis_y": ("axis_y", None, "The optical axis: down the picture."),
+    "axis_z": ("axis_z", None, "The optical axis: away from the camera."),
+    "vergence_deg": ("vergence", "deg", "The angle between the eyes' lines of sight, positive when converging."),
+    "depth_m": ("depth", "m", "How far away those lines meet, for eyes that are 63 mm apart."),
 }
 _EVENT_COLUMNS = {
     "onset": {"Description": "When the event begins, on the recording's timestamps.", "Units": "s"},

@@ -11,6 +11,8 @@ from gazeshift.tables.gaze_table import BLOCK_ROWS, Columns, Sink, in_order
 GAP_PERIODS = 1.5  # A longer step between frames means that one is missing.
 _MAX_ROWS = 100_000_000
 _ROUNDING_S = 1e-6
+_AXIS = ("_axis_x", "_axis_y", "_axis_z")
+_BLENDED = ("_deg", "_px", "_mm", "openness", *_AXIS)
 # By the last word of a column's name.
 _IN_A_GAP: dict[str, float | str] = {"valid": False, "confidence": 0.0, "reason": "no_frame"}
 
@@ -26,7 +28,7 @@ def native_rate_hz(times_s: np.ndarray) -> float:
 def at_even_rate(sink: Sink, rate_hz: float, times_s: np.ndarray) -> Sink:
     """Return a sink for the blocks of a recording with these times, which passes on rows at multiples of 1/rate.
 
-    Angles, pixels and openness are interpolated between neighbouring frames, and all else is the nearest frame's.
+    Angles, axes, pixels and openness are interpolated between neighbouring frames, and all else is the nearest frame's.
     Beside a blink or a gap a row repeats the nearest frame, and inside a gap it is empty and invalid.
     """
     if np.ptp(times_s) * rate_hz > _MAX_ROWS:
@@ -65,8 +67,11 @@ def _resampled(block: Columns, grid_s: np.ndarray, period_s: float) -> Columns:
     rows = {}
     for name, column in block.items():
         values = column[near]
-        if name.endswith(("_deg", "_px", "_mm", "openness")) and not name.endswith("angle_deg"):  # That one wraps.
+        if name.endswith(_BLENDED) and not name.endswith("angle_deg"):  # That one wraps.
             blend = column[before] * (1 - share) + column[after] * share
             values = np.where(is_joined & np.isfinite(blend), blend, values)
         rows[name] = np.where(is_covered, values, _IN_A_GAP.get(name.rpartition("_")[2], np.nan))
+    for eye in (name.removesuffix(_AXIS[0]) for name in block if name.endswith(_AXIS[0])):
+        length = np.linalg.norm([rows[eye + ending] for ending in _AXIS], axis=0)
+        rows |= {eye + ending: rows[eye + ending] / length for ending in _AXIS}
     return rows | {"time_s": grid_s}

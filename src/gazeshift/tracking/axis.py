@@ -49,6 +49,6 @@ class Vergence:
         level = maths.cos((left.pitch_deg + right.pitch_deg) * (_PER_DEG / 2))
         vergence_deg = (left.yaw_deg - right.yaw_deg + self._at_targets_deg * facing * facing) * level
         error_deg = HALF_CONFIDENCE_DEG * maths.sqrt(1 / left.confidence + 1 / right.confidence - 2)
-        least_deg = _ERRORS_TO_COUNT * error_deg if self._knows_distance else math.inf
+        least_deg = error_deg * (_ERRORS_TO_COUNT if self._knows_distance else math.inf)
         depth_m = facing * (EYES_APART_M / _PER_DEG) / (abs(vergence_deg) + 1e-9)
         return Convergence(vergence_deg, depth_m, vergence_deg > least_deg)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gazeshift.core.graph_builder import Array, Value
 from gazeshift.geometry import from_pixels
+from gazeshift.tracking.eye_model import EyeModel
 from gazeshift.tracking.eyeball import Eyeball
 
 FAR_ERROR_DEG = 0.95  # What one RBF's width from the nearest target adds to the expected error.
@@ -16,7 +17,7 @@ _TABLE_SIDE = 128
 class GazeMapping:
     """gaze = eyeball(pupil) + offset + embedding @ linear + sum_i rbf_weights_i exp(-|place - anchor_i|²)"""
 
-    eyeball: Eyeball | None
+    eyeball: Eyeball | EyeModel | None
     offset_deg: np.ndarray
     linear: np.ndarray
     place_scale: float  # A place is the eyeball's gaze or, with no eyeball, the embedding, times this.
@@ -37,12 +38,12 @@ class GazeMapping:
         distances = squared_distances(places * self.place_scale, self.anchors)
         return np.exp(-distances) @ self.rbf_weights_deg + self.offset_deg, distances.min(axis=-1, keepdims=True)
 
-    def _on_ball(self, eyeball: Eyeball, pupils: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _on_ball(self, eyeball: Eyeball | EyeModel, pupils: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places_deg = eyeball.angles_deg(pupils)
         rbf_deg, remoteness = self._rbf(places_deg)
         return places_deg + rbf_deg, remoteness
 
-    def _looked_up(self, eyeball: Eyeball, pupils: Value) -> tuple[Array, Array]:
+    def _looked_up(self, eyeball: Eyeball | EyeModel, pupils: Value) -> tuple[Array, Array]:
         """`_on_ball` takes forty nodes, so a graph reads it from a table. Through tanh, the table covers the plane."""
         graph, to_table = pupils.graph, eyeball.to_radii
         cells = np.arctanh(from_pixels(np.indices((_TABLE_SIDE,) * 2).T.reshape(-1, 2), (_TABLE_SIDE, _TABLE_SIDE)))

@@ -29,6 +29,7 @@ CAUSE_WORDS = {
 _SCORES = {
     "calibration_error_deg": "The calibration's cross-validated error",
     "calibration_agreement_deg": "The calibration's cross-validated difference from Neon's own estimate",
+    "calibration_expected_deg": "The calibration had too few targets to measure its error; the expected error",
     "validation_error_deg": "The mean error on separate validation targets",
 }
 _EVENT_SETTINGS = ("saccade_deg_s", "min_fixation_s")
