@@ -67,7 +67,7 @@ def open_model(folder: Path, split: Split) -> Method:
         model.folder.resolve().name,
         describe_training(model),
         lambda image, _: model.encode(prepare(image, view, settings.input_wh)[None], aspect)[0][0],
-        aspect_scale(aspect) if settings.has_keypoints else None,
+        aspect_scale(aspect) if settings.has_keypoints and settings.finds_pupil else None,
         tuple(sorted(key.partition("/")[2] for key in seen)),
     )
 
