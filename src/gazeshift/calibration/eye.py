@@ -15,6 +15,7 @@ from gazeshift.tracking.graph import EyeStages
 _GOOD_ENOUGH_DEG = 0.5
 _CLEAR_WIN = 0.8
 _BEYOND_SLIP_SHARE = 0.7  # Of a constant guess's error.
+_TARGETS_FOR_A_FAIR_CONTEST = 30
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class EyeCalibration:
     measured: Measurements  # One row for each of `targets`.
     targets: Targets  # Those at which the eye was seen.
     fit: EyeFit
-    pupil_fit: EyeFit | None  # By the eyeball's geometry, which judges the table for any model. None for an eye crop.
+    pupil_fit: EyeFit | None  # By the eyeball's geometry, which judges the table for any model. None with no pupil.
 
     @property
     def table_fit(self) -> EyeFit:
@@ -72,7 +73,10 @@ def calibrate_eye(measured: Measurements, targets: Targets, subject: str, *, lin
     def fit_embeddings(candidate: Measurements) -> EyeFit:
         embeddings = candidate.embeddings[rows].astype(float)
         pupil_scale = scale if settings.has_keypoints and not settings.is_remote else None
-        return fit_eye(embeddings, targets, pupil_scale, linear_only=linear_only, is_remote=settings.is_remote)
+        fit = fit_eye(embeddings, targets, pupil_scale, linear_only=linear_only, is_remote=settings.is_remote)
+        if settings.finds_pupil or linear_only:
+            return fit
+        return _with_or_without_eyeball(fit, fit_eye(embeddings, targets, None))
 
     fit = fit_embeddings(measured)
     beyond_slip_deg = _BEYOND_SLIP_SHARE * constant_guess_deg(targets.angles_deg)
@@ -84,8 +88,18 @@ def calibrate_eye(measured: Measurements, targets: Targets, subject: str, *, lin
             measured, fit = aligned, aligned_fit
 
     measured = measured[rows]
-    if settings.is_remote:
+    if settings.is_remote or not settings.finds_pupil:
         return EyeCalibration(measured, targets, fit, None)
     if settings.reads_state and not linear_only:
         return EyeCalibration(measured, targets, fit, fit)
     return EyeCalibration(measured, targets, fit, fit_eye(measured.pupils.astype(float), targets, scale))
+
+
+def _with_or_without_eyeball(on_ball: EyeFit, free: EyeFit) -> EyeFit:
+    """Redirection's first keypoint turns with the eyeball only where the picture shows the whole iris.
+
+    Leaving one of few targets out overstates a free fit's error, so the eyeball must then lead by more.
+    """
+    handicap = min(np.sqrt(len(free.target_errors_deg) / _TARGETS_FOR_A_FAIR_CONTEST), 1)
+    wins = on_ball.error_deg < handicap * free.error_deg and len(on_ball.bad_targets) <= len(free.bad_targets)
+    return on_ball if wins else free

@@ -104,8 +104,9 @@ def best_row_shift(targets: Targets, measured: Measurements) -> tuple[int, Targe
 
 
 def _features(measured: Measurements) -> np.ndarray:
-    """Return the pupil's place or, for an eye crop, the embedding's first principal components."""
-    if not measured.meter.model.settings.is_remote:
+    """Return the pupil's place or, where none is found, the embedding's first principal components."""
+    settings = measured.meter.model.settings
+    if settings.finds_pupil and not settings.is_remote:
         return measured.pupils
     centred = measured.embeddings - measured.embeddings.mean(axis=0)
     return centred @ np.linalg.svd(centred, full_matrices=False)[2][:_CROP_COMPONENTS].T
