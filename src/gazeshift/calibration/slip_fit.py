@@ -11,7 +11,6 @@ from gazeshift.calibration.degrade import degrade
 from gazeshift.geometry import from_pixels, to_pixels
 from gazeshift.tracking.slip import FOUND_MATCH, HEIGHT, STILL_IRISES, WIDTH, AlignmentStep, SlipEstimator, detail
 
-_FRAMES = 150
 _ALIGNMENT_ROUNDS = 2
 _STEPS = ((2.5, 450), (1.0, 450), (0.4, 700))  # The reach in pixels of each step, and the points that it compares.
 _TOLERATED_FALSE_SLIP = 2.5  # Times `STILL_IRISES`.
@@ -35,6 +34,7 @@ class Layout:
     iris_diameter: float
     coverage: np.ndarray  # A uint8 mask, of any size, of the parts that the camera saw.
     other_eye: np.ndarray | None = None  # Some of its frames.
+    frame_count: int = 150  # How many pictures to learn from. Time is in proportion.
 
 
 def fit_slip_estimator(images: np.ndarray, layout: Layout, *, slipping: bool = False) -> SlipEstimator:
@@ -42,7 +42,7 @@ def fit_slip_estimator(images: np.ndarray, layout: Layout, *, slipping: bool = F
 
     Whatever differs between the frames is put down to gaze. If the headset was `slipping`, they are aligned first.
     """
-    images = aligned = images[np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)]
+    images = aligned = images[np.linspace(0, len(images) - 1, layout.frame_count).round().astype(int)]
     for _ in range(_ALIGNMENT_ROUNDS * slipping):
         poses, _ = _fit(aligned, layout, learn_gaze=False).measure_images(images)
         aligned = np.array([_unmoved(image, pose) for image, pose in zip(images, poses, strict=True)])
@@ -50,7 +50,7 @@ def fit_slip_estimator(images: np.ndarray, layout: Layout, *, slipping: bool = F
 
     # Where little in the picture stays put, gaze that calibration has not shown looks like slip. Frames that were
     # left out tell how much, and a motion must then be larger than that to count.
-    left_out = np.arange(_FRAMES) * 9 // _FRAMES % 3 == 1
+    left_out = np.arange(len(images)) * 9 // len(images) % 3 == 1
     others = np.resize(aligned[~left_out], aligned.shape)
     poses, matches = _fit(others, layout, learn_gaze=True).measure_images(aligned[left_out])
     if np.median(matches) < FOUND_MATCH:  # Nothing stays put, as in a crop that shows only the iris.
@@ -86,14 +86,14 @@ def without_slip(images: np.ndarray, pupils: np.ndarray, layout: Layout) -> np.n
     The lids move with gaze, and a plain alignment takes that for slip. But slip is slow, or else sudden and as large as
     the pupil's move. So near frames with no sudden step between them show what gaze alone does to the picture.
     """
-    chosen = np.linspace(0, len(images) - 1, _FRAMES).round().astype(int)
-    images, pupils, rows = images[chosen], pupils[chosen], np.arange(_FRAMES)
+    chosen = np.linspace(0, len(images) - 1, layout.frame_count).round().astype(int)
+    images, pupils, rows = images[chosen], pupils[chosen], np.arange(len(chosen))
     rough = _fit(images, layout, learn_gaze=False)
     steps = np.diff(rough.measure_images(images)[0] @ rough.to_eye_motion, axis=0)
     gaze_steps = np.diff(pupils, axis=0) @ rough.to_eye_motion[4:] - steps
     is_sudden = np.linalg.norm(steps, axis=1) > 1 + _SKIN_SHARE * np.linalg.norm(gaze_steps, axis=1)
     stretches = np.r_[0, is_sudden.cumsum()]
-    partners = np.minimum(rows + np.resize(_PAIR_LAGS, _FRAMES), stretches.searchsorted(stretches, side="right") - 1)
+    partners = np.minimum(rows + np.resize(_PAIR_LAGS, len(rows)), stretches.searchsorted(stretches, side="right") - 1)
 
     estimator = _fit(images, layout, learn_gaze=True, partners=partners)
     poses = estimator.measure_images(images)[0]
@@ -138,14 +138,16 @@ def _fit(images: np.ndarray, layout: Layout, *, learn_gaze: bool, partners: np.n
         worth *= np.indices(worth.shape).sum(axis=0) % 2  # Neighbours would tell little more.
         rows, columns = np.unravel_index(np.sort(np.argsort(-worth.ravel())[:count]), worth.shape)
         points, weight = np.c_[places[rows, columns], np.ones(count)], weights[rows, columns, None]
-        slope, shifts_px = np.c_[across[rows, columns], down[rows, columns]], rng.normal(0, reach_px, (_FRAMES, 2))
+        slope, shifts_px = np.c_[across[rows, columns], down[rows, columns]], rng.normal(0, reach_px, (len(images), 2))
 
         moved = _shifted(np.broadcast_to(template, changes.shape[1:]), shifts_px) - template
         by_curvature = moved[:, rows, columns] + shifts_px @ slope.T
-        noise = weight * np.vstack([*changes[..., rows, columns], by_curvature]).T / np.sqrt(_FRAMES)
+        noise = weight * np.vstack([*changes[..., rows, columns], by_curvature]).T / np.sqrt(len(images))
         per_pose = (points[:, :, None] * slope[:, None] * (WIDTH / 2, HEIGHT / 2)).reshape(-1, 6)
         effects = weight * per_pose @ motions.T
-        whitened = np.linalg.solve(noise @ noise.T + _SHRINKAGE * np.eye(count), effects)
+        # By Woodbury's identity, since there may be far fewer samples of noise than points.
+        explained = np.linalg.solve(noise.T @ noise + _SHRINKAGE * np.eye(noise.shape[1]), noise.T @ effects)
+        whitened = (effects - noise @ explained) / _SHRINKAGE
         information = effects.T @ whitened
         prior = np.diag([0, 0, 1, 1]) * _TURN_PRIOR * reach_px**2 * information[:2, :2].trace() + 1e-6 * np.eye(4)
         estimator = weight * whitened @ np.linalg.solve(information + prior, motions)
@@ -169,10 +171,11 @@ def _changes(images: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
 
 
 def _shifted(images: np.ndarray, shifts_px: np.ndarray) -> np.ndarray:
+    moves = np.dstack([np.tile(np.eye(2), (len(images), 1, 1)), shifts_px])
     return np.array(
         [
-            cv2.warpAffine(image, np.c_[np.eye(2), shift_px], image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-            for image, shift_px in zip(images, shifts_px, strict=True)
+            cv2.warpAffine(image, move, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+            for image, move in zip(images, moves, strict=True)
         ]
     )
 
