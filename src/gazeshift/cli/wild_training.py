@@ -160,7 +160,7 @@ def self_train(
 def benchmark(
     data: Data,
     model: Annotated[
-        list[str] | None, Option(metavar="faces|gat|FOLDER", help="By default faces. Repeat it to compare models.")
+        list[str] | None, Option(metavar="faces|gat|FOLDER", help="It may be repeated. faces is scored beside it.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
     report: Annotated[
@@ -177,6 +177,7 @@ def benchmark(
     cache_dir: CacheOption = None,
 ) -> None:
     """Score models on the test splits of datasets."""
+    from gazeshift.wild.models import with_default
     from gazeshift.wild.reports.scores import as_text
 
     scales = set(crop_scale or ())
@@ -184,7 +185,7 @@ def benchmark(
         scales.update(_SWEEP_SCALES)
     results = wild.benchmark(
         data,
-        model or "faces",
+        with_default(model or []),
         mode=mode,
         crop_scales=sorted(scales),
         every=every,
