@@ -20,7 +20,7 @@ from gazeshift.tracking.profile import Profile
 pytestmark = pytest.mark.usefixtures("quick")
 
 
-@pytest.mark.parametrize("pattern", ["5", "9", "17"])
+@pytest.mark.parametrize("pattern", ["3", "5", "9", "17"])
 def test_each_pattern_has_that_many_targets_within_the_display_and_none_is_a_checks(pattern):
     targets_deg = np.array(calibration_sequence(pattern, (40, 10)).targets_deg)
     checks_deg = np.array(check_sequence((40, 10), np.random.default_rng(0)).targets_deg)
@@ -63,6 +63,20 @@ def test_a_moving_target_calibrates_and_goes_into_the_recording(live, rig, urls,
     running.close()
 
     assert gazeshift.calibrate(tmp_path / "kept", tmp_path / "kept" / "targets.csv").error_deg < 2
+
+
+def test_one_target_and_a_look_around_calibrate_with_an_expected_error(live, rig, urls, person):
+    running = live(*urls)
+    page = running.ready_page()
+    sequence = show(page, person, rig, "1")
+    for place_deg in sequence["path_deg"][::3]:
+        look(person, rig, *place_deg)
+    page.ask("finish")
+
+    assert not sequence["is_path_a_target"]
+    assert page.state()["profile"]["error_is_expected"]
+    person.look(12, -8)
+    running.next_sample(lambda sample: sample.valid and sample[2:4] == pytest.approx((12, -8), abs=4))
 
 
 def test_a_cancelled_or_failed_calibration_changes_nothing(live, rig, urls, person, own_profile, home, monkeypatch):

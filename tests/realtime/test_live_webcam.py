@@ -248,6 +248,8 @@ def test_a_face_given_as_an_eye_and_an_eye_as_a_face_are_named(live, sitter, rig
     assert "is for a webcam" in page.state()["profile"]["problem"]
     page.ask("use_webcam", camera=rig[0].url)
     until(lambda: "one eye close up" in (page.state()["face"]["advice"] or ""))
+    with pytest.raises(RefusedError, match="no face yet"):
+        page.begin("9", screen=json.loads(replace(SCREEN, distance_cm=60).to_json()))
     assert caplog.text.count("Choose it as a webcam") == caplog.text.count("choose it as an eye camera") == 1
 
     webcam = gazeshift.Profile.load(face_profile)

@@ -171,7 +171,7 @@ class Experiment:
         Args:
             show: Draws one target and flips the window. It is called many times for each target, with x and y in the
                 screen's pixels or, without a screen, with yaw and pitch in degrees.
-            targets: A grid of 5, 9 or 17, or your own places, in the units of `show`.
+            targets: A grid of 3, 5, 9 or 17, or your own places, in the units of `show`.
 
         Returns:
             The expected error in degrees.

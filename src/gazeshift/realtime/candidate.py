@@ -45,7 +45,7 @@ def fit(
     old: Profile | None,
 ) -> Candidate:
     """Fit a profile on a calibration's pictures, and compare it with the `old` one. It takes some seconds."""
-    profile = subject.calibrate(pictures / TARGETS_FILE, framing, model, screen, approximate=origin.approximate)
+    profile = subject.calibrate(pictures / TARGETS_FILE, framing, model, screen, origin)
     profile = replace(origin, frames=pictures.name, model=model.name if model else None).stamp(profile)
     return Candidate(profile, pictures, drawbacks=drawbacks(profile, old))
 

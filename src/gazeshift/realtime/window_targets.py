@@ -14,7 +14,7 @@ from gazeshift.realtime.target_sequence import MAX_REACH_DEG, Place, TargetSeque
 
 Show = Callable[[float, float], object]
 
-_GRIDS = (5, 9, 17)
+_GRIDS = (3, 5, 9, 17)
 _MARGIN = 0.05  # Of the screen's width and height.
 _REDRAW_S = 0.005
 
@@ -35,7 +35,9 @@ def chosen_sequence(
         return calibration_sequence(str(targets), reach_deg(screen), most_deg)
     places = np.array(targets, float)
     if places.shape[1:] != (2,) or len(places) < min(_GRIDS):
-        raise SettingsError(f"targets must be 5, 9, 17, or a list of five or more pairs of numbers, got {targets!r}.")
+        raise SettingsError(
+            f"targets must be 3, 5, 9, 17, or a list of three or more pairs of numbers, got {targets!r}."
+        )
     if screen is None:
         if not (np.abs(places) < 90).all():
             raise SettingsError("targets must lie within 90° of straight ahead. For pixels, give a screen.")

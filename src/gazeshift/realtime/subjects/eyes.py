@@ -15,6 +15,7 @@ from gazeshift.errors import ModelError
 from gazeshift.faces.detector import FaceDetector
 from gazeshift.faces.published import YUNET
 from gazeshift.geometry import USUAL_IRIS_MM
+from gazeshift.realtime.origin import Origin
 from gazeshift.realtime.subjects.eye_engine import EyeEngine
 from gazeshift.realtime.subjects.subject import Sizes
 from gazeshift.realtime.target_sequence import MAX_REACH_DEG, Place, TargetSequence, calibration_sequence
@@ -69,9 +70,17 @@ class Eyes:
         return sequence
 
     def calibrate(
-        self, targets: Path, framing: Framing, model: Path | None, screen: Screen | None, *, approximate: bool
+        self, targets: Path, framing: Framing, model: Path | None, screen: Screen | None, origin: Origin
     ) -> Profile:
-        calibration = calibrate_wearer(targets.parent, targets, model=model, framing=framing, approximate=approximate)
+        distance_cm = origin.distance_m and 100 * origin.distance_m
+        calibration = calibrate_wearer(
+            targets.parent,
+            targets,
+            model=model,
+            framing=framing,
+            approximate=origin.approximate,
+            distance_cm=distance_cm,
+        )
         for eye, report in calibration.eyes.items():
             left_out = [*report.bad_targets, *report.unseen_targets]
             if left_out:

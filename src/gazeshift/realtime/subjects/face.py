@@ -10,8 +10,9 @@ import numpy as np
 
 from gazeshift.calibration.webcam.person import calibrate_face
 from gazeshift.core.screen import Screen
-from gazeshift.errors import SettingsError
+from gazeshift.errors import CalibrationError, SettingsError
 from gazeshift.faces.appearance import Appearance
+from gazeshift.realtime.origin import Origin
 from gazeshift.realtime.subjects.face_engine import FaceEngine
 from gazeshift.realtime.subjects.face_networks import NetworkLoader
 from gazeshift.realtime.subjects.subject import FACE, FACE_VIDEO, Sizes
@@ -75,10 +76,12 @@ class Face:
     def accepted(self, sequence: TargetSequence) -> TargetSequence:
         if sequence.screen is None or sequence.cues:
             raise SettingsError("A webcam needs targets that fill its screen.")
+        if self._followed is None:
+            raise CalibrationError("The webcam has shown no face yet. Sit in front of it, and start again.")
         return replace(sequence, is_in_pixels=True)
 
     def calibrate(
-        self, targets: Path, framing: Framing, model: Path | None, screen: Screen | None, *, approximate: bool
+        self, targets: Path, framing: Framing, model: Path | None, screen: Screen | None, origin: Origin
     ) -> Profile:
         video, person = targets.with_name(FACE_VIDEO), self._followed or self._person
         calibration = calibrate_face(video, targets, screen, self._webcam, model=model, framing=framing, person=person)

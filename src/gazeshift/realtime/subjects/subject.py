@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from gazeshift.core.screen import Screen
+from gazeshift.realtime.origin import Origin
 from gazeshift.realtime.target_sequence import Place, TargetSequence
 from gazeshift.samples import Sample
 from gazeshift.sources.framing import Framing, View
@@ -60,7 +61,7 @@ class Subject(Protocol):
         """Return a calibration's or check's targets as they are recorded, or refuse them."""
 
     def calibrate(
-        self, targets: Path, framing: Framing, model: Path | None, screen: Screen | None, *, approximate: bool
+        self, targets: Path, framing: Framing, model: Path | None, screen: Screen | None, origin: Origin
     ) -> Profile:
         """Fit a table of targets, and the pictures beside it. It takes some seconds."""
 

@@ -5,7 +5,7 @@ from collections import deque
 from typing import Any
 
 # Other rooms word their messages for the command line.
-_SOURCES = ("gazeshift.realtime", "gazeshift.outputs")
+_SOURCES = ("gazeshift.realtime", "gazeshift.outputs", "gazeshift.calibration.wearer")
 
 
 class Notices(logging.Handler):
