@@ -7,7 +7,7 @@ from gazeshift.tracking.model import state_column
 from gazeshift.tracking.slip import undo_slip
 
 _GAP_PER_PITCH_DEG = 0.008  # Of the gap: the upper lid follows the eye more than the lower does.
-_PRIOR_DEG = 3.0  # Gaze must spread by more than this to outweigh that.
+_PRIORS_DEG = 25.0, 5.0  # Yaw and pitch must spread by more than this to outweigh that, and no change with yaw.
 _RESTING = 0.12  # A frame further than this share of the gap from the fit shows a blink, a squint or a wide eye.
 _LEAST_GAP = 0.3
 _ROUNDS = 4
@@ -19,7 +19,7 @@ def fit_usual_openness(states: np.ndarray, gaze_deg: np.ndarray) -> tuple[float,
     openness, terms = state_column(states, "openness")[:, 0], np.c_[np.ones(len(gaze_deg)), gaze_deg]
     usual = max(float(np.median(openness)), _LEAST_GAP)
     prior = usual * np.array([1, 0, _GAP_PER_PITCH_DEG])
-    stiffness, fitted = np.diag([1e-6, _PRIOR_DEG**2, _PRIOR_DEG**2]), prior
+    stiffness, fitted = np.diag(np.square([1e-3, *_PRIORS_DEG])), prior
     for _ in range(_ROUNDS):
         weights = 1 / (1 + ((openness - terms @ fitted) / (_RESTING * usual)) ** 4)
         weighted = terms.T * weights / weights.sum()

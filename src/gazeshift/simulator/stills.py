@@ -21,6 +21,7 @@ LABELS = (
 )
 _NO_EYE = (0, 0, 0.5, 0.2, *[0] * 12)
 _NO_EYE_SHARE = 0.03
+_AVERTED_SHARE = 0.15
 _CLUTTERED_SHARE = 0.4
 _OVERSAMPLING = 1.5
 _LEAST_BRIGHTNESS = 70  # Training dims each picture again, and must not leave only noise.
@@ -33,6 +34,11 @@ def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeR
     anatomy = replace(anatomy, cheek_mm=max(rng.uniform(-8, 6), 0), socket_darkness=max(rng.uniform(-0.6, 0.4), 0))
     if rng.random() < 0.4:  # Most real cameras are about level.
         rig = replace(rig, roll_deg=rng.normal(0, 15))
+    if rng.random() < 0.35:  # The white of the eye may be as bright as the lower lid, with no line between them.
+        sclera = max(rng.uniform(0.85, 1.25), 1.2 * anatomy.iris_reflectance)
+        anatomy = replace(anatomy, sclera_reflectance=sclera, lower_line_share=0.2 * rng.uniform() ** 2)
+    if rng.random() < 0.15:
+        rig = replace(rig, blur_mm=rng.uniform(0.15, 0.6))
     kinds = [kind for kind, share in _WEARERS.items() if rng.random() < share]
     for kind in (*kinds, rng.choice(list(_LIGHTS), p=list(_LIGHTS.values()))):
         anatomy, rig = KINDS[kind](anatomy, rig, rng)
@@ -53,6 +59,22 @@ def _random_state(rng: np.random.Generator) -> EyeState:
     )
 
 
+def _averted_state(rig: Rig, rng: np.random.Generator) -> EyeState:
+    """An open eye that looks far from the camera shows little but white, and is easily taken for a shut one."""
+    away = unit(rng.normal(0, 0.5, 2) - unit(np.array(rig.camera_mm[:2])))
+    yaw_deg, pitch_deg = (away * (50, 40) * rng.uniform(0.7, 1)).tolist()
+    return replace(_random_state(rng), yaw_deg=yaw_deg, pitch_deg=pitch_deg, closure=rng.uniform(-0.2, 0.15))
+
+
+def _random_eye(renderer: EyeRenderer, rng: np.random.Generator) -> RenderedEye:
+    if rng.random() < _AVERTED_SHARE:
+        return renderer.render(_averted_state(renderer.rig, rng))
+    eye = renderer.render(_random_state(rng))
+    if eye.pupil_visible < 0.2 and eye.openness > 0.1:  # A pupil under the lid teaches little, so try once more.
+        return renderer.render(_random_state(rng))
+    return eye
+
+
 def _blotch(image: np.ndarray, allowed: np.ndarray | float, rng: np.random.Generator) -> None:
     """Paint a patch of hair, frame or glare, which the 3D model lacks."""
     blobs = smooth_noise(rng, image.shape, tuple(rng.integers(2, 7, 2)))
@@ -61,7 +83,7 @@ def _blotch(image: np.ndarray, allowed: np.ndarray | float, rng: np.random.Gener
     image += (float(rng.choice([5, 20, 60, 150, 280])) + texture - image) * patch * allowed
 
 
-def _cluttered(eye: RenderedEye, rng: np.random.Generator, *, is_dark: bool) -> np.ndarray:
+def _cluttered(eye: RenderedEye, rng: np.random.Generator, *, is_soft: bool) -> np.ndarray:
     image, pupil_px, iris_px = eye.image.astype(np.float32), eye.pupil_px, eye.iris_diameter_px
     height, width = image.shape
     across, down = (np.arange(width) - pupil_px[0]).astype(np.float32), np.arange(height)[:, None] - pupil_px[1]
@@ -86,7 +108,7 @@ def _cluttered(eye: RenderedEye, rng: np.random.Generator, *, is_dark: bool) -> 
     if rng.random() < 0.25:  # The white of the eye shines.
         image *= 1 + rng.uniform(0.1, 0.7) * spot(0.6, 1.1, rng.uniform(0.08, 0.25))
     # The brightest glint is often not near the pupil, and a camera's sharpening rings it with black.
-    for _ in range(rng.choice([0, 1, 1, 2] if is_dark else [0, 0, 0, 0, 1])):
+    for _ in range(rng.choice([0, 1, 1, 2] if is_soft else [0, 0, 0, 0, 1])):
         glint = spot(0.25, 0.9, rng.uniform(0.06, 0.14))
         image = image * (1 - rng.uniform(0, 1.5) * glint).clip(0) + 700 * glint**4
     return image
@@ -129,17 +151,15 @@ def labelled_stills(person: int, size_wh: tuple[int, int]) -> Iterator[tuple[np.
     width = round(size_wh[0] * _OVERSAMPLING / max(1, aspect**-0.5))
     height = round(width / aspect)
     renderer = _random_renderer(rng, (width, height))
-    is_dark = renderer.rig.blur_mm > 0
+    is_soft = renderer.rig.blur_mm > 0
     for _ in range(FRAMES_PER_PERSON):
         if rng.random() < _NO_EYE_SHARE:
             image, labels = _no_eye((height, width), rng), np.array(_NO_EYE)
         else:
-            eye = renderer.render(_random_state(rng))
-            if eye.pupil_visible < 0.2 and eye.openness > 0.1:  # A hidden pupil teaches little, so try once more.
-                eye = renderer.render(_random_state(rng))
-            image = _cluttered(eye, rng, is_dark=is_dark)
+            eye = _random_eye(renderer, rng)
+            image = _cluttered(eye, rng, is_soft=is_soft)
             labels = _labels(eye, (width, height))
-            if rng.random() < (0.7 if is_dark else 0.12):
+            if rng.random() < (0.7 if is_soft else 0.12):
                 image = _from_small_sensor(image, eye.iris_diameter_px, rng)
         small = cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
         small *= min(max(_LEAST_BRIGHTNESS / (small.mean() + 1), 1), 4)

@@ -15,7 +15,7 @@ MOST_FRAMES_AHEAD = 2500
 SHUT_BELOW = 0.1
 _FORMAT_1_SHUT_BELOW = 0.35  # Those profiles read a shut eye as about 0.16.
 _PLACED_SPREAD = 0.3  # In iris diameters.
-LID_RANGE = 0.3  # Of the gap ahead: the most by which gaze changes it.
+LID_RANGE = 0.25  # Of the gap ahead: the most by which gaze changes it.
 
 
 def expected_error_deg(confidence: float) -> float:

@@ -62,7 +62,7 @@ def pupil_loss(
     error = distances(refined.pupil[:, None])[:, 0]
     size_error = (refined.pupil_diameter[:, 0] / pupil_diameter).log().abs()
     # The logarithms spend the network on making good frames precise, not on frames that no one could read.
-    refined_loss = 1.5 * (error + 0.02).log() + 0.6 * (size_error + 0.04).log()
+    refined_loss = 2.2 * (error + 0.02).log() + 0.3 * (size_error + 0.04).log()
     refined_loss = refined_loss + 0.5 * _mask_loss(encoder, refined, labels)
     spread = refined.log_spread[:, 0] + error.detach() / refined.log_spread[:, 0].exp()
     visible_loss = binary_cross_entropy_with_logits(refined.state_logits[:, 0], visible, reduction="none")
