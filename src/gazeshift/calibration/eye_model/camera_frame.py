@@ -31,7 +31,7 @@ def _with_axis(calibration: EyeCalibration, seen: Sightings, camera: Camera) -> 
         return stages
     seen, measured = seen[own], calibration.measured[rows]
     evidence = Evidence(seen, measured.pupils.astype(float), camera)
-    model = evidence.fit().model
+    model = evidence.fit(evidence.up).model
     axes = model.directions(evidence.pupils) @ model.to_camera
     gaze = to_vector(stages.mapping.predict(measured.embeddings.astype(float))[0])
     to_camera = orthogonal_procrustes(gaze, axes)[0]

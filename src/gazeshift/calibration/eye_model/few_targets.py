@@ -54,14 +54,20 @@ def calibrate_on_few(sighter: Sighter, targets: Targets) -> Aimed:
         surveys[eye] = Survey(seen, camera, subject_of(recording, eye), other_eye)
     evidence = {eye: survey.evidence for eye, survey in surveys.items()}
     looks = {eye: _looks(evidence[eye], labelled[eye], subject_of(recording, eye)) for eye in surveys}
-    found = weighed_together(evidence, {eye: orientations(eye, evidence[eye], looks[eye]) for eye in surveys})
+    found = weighed_together(
+        evidence, {eye: orientations(eye, evidence[eye], looks[eye], surveys[eye].fit) for eye in surveys}
+    )
     ups = sharpened_ups(list(evidence.values()), [best.fit.model for best, *_ in found.values()])
 
     aimed = Aimed({}, {}, [])
     for (eye, (best, *_)), up in zip(found.items(), ups, strict=True):
         subject = subject_of(recording, eye)
-        _check_follows(evidence[eye], best.fit, looks[eye], subject)
-        fit = best.fit if best.up_is_misread else evidence[eye].fit(up, looks[eye], mirrored=best.is_mirrored)
+        _check_follows(surveys[eye].fit, best.fit, looks[eye], subject)
+        fit = (
+            best.fit
+            if best.up_is_misread
+            else evidence[eye].fit(up, looks[eye], mirrored=best.is_mirrored, like=best.fit)
+        )
         error_deg = _expected_error_deg(fit, found[eye], subject)
         reach_deg = angle_between(_FIELD_DEG[:, None], looks[eye].angles_deg).min(axis=1).mean()
         reader = Quantised(sighter.reader, evidence[eye].seen.images, sighter.cameras[eye].aspect)
@@ -92,9 +98,9 @@ def _looks(evidence: Evidence, targets: Targets, subject: str) -> Looks:
     return Looks(middles, angles_deg, 1 / counts[group])
 
 
-def _check_follows(evidence: Evidence, fit: ModelFit, looks: Looks, subject: str) -> None:
+def _check_follows(free: ModelFit, fit: ModelFit, looks: Looks, subject: str) -> None:
     misses_deg = angle_between(fit.model.angles_deg(looks.pupils), looks.angles_deg)
-    if np.average(misses_deg, weights=looks.weights) > _MOST_MISS_DEG or fit.cost - evidence.fit().cost > _MOST_STRAIN:
+    if np.average(misses_deg, weights=looks.weights) > _MOST_MISS_DEG or fit.cost - free.cost > _MOST_STRAIN:
         raise CalibrationError(
             f"{subject} does not follow the targets: no eye turns as they say. Check that they are in degrees, belong "
             "to this recording, and count from its start."

@@ -62,6 +62,7 @@ class ModelFit:
     model: EyeModel
     cost: float  # The negative logarithm of its probability, up to a constant.
     rivals: list[EyeModel]  # One deviation away, in each direction in which it is uncertain.
+    parameters: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,10 @@ class Evidence:
         x, y = _across(ups, unit(model.rays(self._middle[None]))).T
         return np.arctan2(y, x)
 
-    def fit(self, up: Up | None = None, looks: Looks | None = None, *, mirrored: bool = False) -> ModelFit:
-        up = up or self.up
+    def fit(
+        self, up: Up, looks: Looks | None = None, *, mirrored: bool = False, like: ModelFit | None = None
+    ) -> ModelFit:
+        """Starting from `like`, an earlier fit, only saves time."""
         start = self._first_guess(up, mirrored)
 
         def residuals(parameters: np.ndarray) -> np.ndarray:
@@ -118,9 +121,12 @@ class Evidence:
                 parts.append(misses * np.sqrt(looks.weights)[:, None] / _TARGET_NOISE)
             return np.concatenate([np.ravel(part) for part in parts])
 
-        best, covariance = _least_squares(residuals, len(_PRIOR_SPREADS))
+        guess = np.zeros(len(_PRIOR_SPREADS))
+        if like is not None:
+            guess[_PARTS[0] :] = like.parameters[_PARTS[0] :]
+        best, covariance = _least_squares(residuals, guess)
         rivals = [self._model(start, best + step) for step in np.linalg.cholesky(covariance).T]
-        return ModelFit(self._model(start, best), float(np.square(residuals(best)).sum() / 2), rivals)
+        return ModelFit(self._model(start, best), float(np.square(residuals(best)).sum() / 2), rivals, best)
 
     def _first_guess(self, up: Up, mirrored: bool) -> EyeModel:
         scale, radius = self.camera.scale, USUAL_RADIUS_IRISES * self.iris_diameter
@@ -179,17 +185,17 @@ def _softened(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return errors * np.sqrt(weights[:, None] / np.sqrt(1 + np.square(errors).sum(axis=1, keepdims=True) / 2))
 
 
-def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best parameters, from zeros, and their covariance. Importing SciPy would take longer than this."""
-    best, nudge = np.zeros(count), 1e-5
+def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best parameters and their covariance. Importing SciPy would take longer than this."""
+    best, nudge = guess, 1e-5
     for _ in range(_ROUNDS):
         errors = residuals(best)
-        slopes = np.stack([(residuals(best + row) - errors) / nudge for row in nudge * np.eye(count)])
+        slopes = np.stack([(residuals(best + row) - errors) / nudge for row in nudge * np.eye(len(best))])
         covariance = np.linalg.inv(slopes @ slopes.T)
         step = -covariance @ slopes @ errors
         while np.abs(step).max() > nudge and not np.square(residuals(best + step)).sum() < errors @ errors:
             step /= 2
-        best += step
-        if np.square(step @ slopes).sum() < 0.005:
+        best = best + step
+        if np.square(step @ slopes).sum() < 0.02:
             break
     return best, covariance

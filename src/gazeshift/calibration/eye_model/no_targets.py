@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gazeshift.calibration.eye_model.sightings import Camera, Sighter, Sightings, sample_frames
-from gazeshift.calibration.eye_model.survey import Survey, fit_without_targets, shows_one_eye
+from gazeshift.calibration.eye_model.survey import Survey, shows_one_eye
 from gazeshift.calibration.eye_model.wearings import find_wearings
 from gazeshift.calibration.habits import fit_usual_openness
 from gazeshift.calibration.result import subject_of
@@ -54,7 +54,7 @@ class SelfFitted:
                 subject += ", from {:.0f} to {:.0f} s,".format(*recording.times_s[[span[0], span[-1]]])
             try:
                 survey = Survey(seen, camera, subject)
-                stages[eye] = survey.stages(_fastest(reader, survey, len(span)), fit_without_targets(survey.evidence))
+                stages[eye] = survey.stages(_fastest(reader, survey, len(span)), survey.fit.model)
             except CalibrationError as error:
                 self.refusals.append(str(error))
                 if shows_one_eye(seen, camera):

@@ -24,7 +24,7 @@ class Orientation:
     cost: float  # The negative logarithm of its probability, up to a constant.
 
 
-def orientations(eye: str, evidence: Evidence, looks: Looks) -> list[Orientation]:
+def orientations(eye: str, evidence: Evidence, looks: Looks, like: ModelFit) -> list[Orientation]:
     """Fit a view as true and as mirrored. With several targets, also try that the network has misread its up."""
     chance = _MIRRORED_BY_USER if evidence.camera.view.mirror else _MIRRORED
     nose = _NOSE_SIDES.get(eye, 0) * float(evidence.seen.pose("nose").mean().clip(-1, 1))
@@ -34,7 +34,7 @@ def orientations(eye: str, evidence: Evidence, looks: Looks) -> list[Orientation
         ups += [Up(evidence.up.angle_rad + quarter * np.pi / 2, np.pi / 4) for quarter in range(4)]
     found = []
     for (place, up), is_mirrored in product(enumerate(ups), (False, True)):
-        fit = evidence.fit(up, looks, mirrored=is_mirrored)
+        fit = evidence.fit(up, looks, mirrored=is_mirrored, like=like)
         cost = fit.cost + (mirror_cost if is_mirrored else 0) + (_UP_MISREAD_COST if place else 0)
         found.append(Orientation(fit, is_mirrored, place > 0, cost))
     return found

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gazeshift.calibration.eye_model.fit import Evidence
+from gazeshift.calibration.eye_model.fit import Evidence, ModelFit
 from gazeshift.calibration.eye_model.limbus import iris_diameters
 from gazeshift.calibration.eye_model.roll import sharpened_ups
 from gazeshift.calibration.eye_model.sightings import Camera, Sightings
@@ -30,14 +30,13 @@ def shows_one_eye(seen: Sightings, camera: Camera) -> bool:
     return len(seen) > 0 and seen.usual_step(camera.scale) < _MOST_STEP_IRISES
 
 
-def fit_without_targets(evidence: Evidence) -> EyeModel:
-    (up,) = sharpened_ups([evidence], [evidence.fit().model])
-    return evidence.fit(up).model
-
-
-def with_measured_irises(evidence: Evidence) -> Evidence:
-    irises = iris_diameters(evidence.seen, evidence.pupils, fit_without_targets(evidence))
-    return replace(evidence, measured_irises=irises)
+def fit_without_targets(evidence: Evidence) -> tuple[Evidence, ModelFit]:
+    """Return the evidence with its iris measured, and its fit. Each step needs the rough model of the one before."""
+    fit = evidence.fit(evidence.up)
+    (up,) = sharpened_ups([evidence], [fit.model])
+    fit = evidence.fit(up, like=fit)
+    evidence = replace(evidence, measured_irises=iris_diameters(evidence.seen, evidence.pupils, fit.model))
+    return evidence, evidence.fit(up, like=fit)
 
 
 class Survey:
@@ -54,11 +53,12 @@ class Survey:
         layout = Layout(
             camera.scale, seen.pupils.mean(axis=0), self._iris_diameter, camera.view.coverage(camera.aspect), other_eye
         )
+        layout = replace(layout, frame_count=min(len(seen), layout.frame_count))
         self._slip_estimator = fit_slip_estimator(without_slip(seen.images, seen.pupils, layout), layout)
         poses, self._matches = self._slip_estimator.measure_images(seen.images)
         pupils = undo_slip(seen.pupils, poses, 1).astype(float)
         self._check_moves(pupils, subject)  # It may have been only the headset that moved.
-        self.evidence = with_measured_irises(Evidence(seen, pupils, camera))
+        self.evidence, self.fit = fit_without_targets(Evidence(seen, pupils, camera))
 
     def _check_moves(self, pupils: np.ndarray, subject: str) -> None:
         centred = (pupils - pupils.mean(axis=0)) * self._scale
