@@ -21,11 +21,11 @@ Number = Any  # A float, or a column of a graph.
 def optical_axis(
     yaw_deg: Number, pitch_deg: Number, to_camera: Sequence[Sequence[float]], maths: ModuleType = math
 ) -> list[Number]:
-    """Turn gaze into x, y and z of a unit vector in the camera's frame."""
+    """Turn gaze into x, y and z of a unit vector in the camera's frame. `to_camera` is `EyeModel`'s."""
     yaw, pitch = yaw_deg * _PER_DEG, pitch_deg * _PER_DEG
     level = maths.cos(pitch)
     right, up, forward = level * maths.sin(yaw), maths.sin(pitch), level * maths.cos(yaw)
-    return [right * a + up * b + forward * c for a, b, c in to_camera]
+    return [right * a + up * b + forward * c for a, b, c in zip(*to_camera, strict=True)]
 
 
 class Convergence(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from gazeshift.core.graph_builder import Array
 from gazeshift.geometry import to_angles
 
-_RIM_SOFTNESS = 0.002
+_RIM_SOFTNESS = 1e-4
 
 
 @dataclass(frozen=True)

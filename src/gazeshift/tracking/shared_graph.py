@@ -26,7 +26,7 @@ def split_profile(profile: Profile, model: Model) -> tuple[bytes, np.ndarray]:
     tables = [node.input[0] for node in graph.node if node.op_type == "GridSample" and node.input[0] in own]
     if not tables:
         raise ModelError(
-            f"{profile.name} has no eyeball, so its size differs from wearer to wearer. Export it without "
+            f"{profile.name} is from release 0.2 or has no eyeball, so it shares no graph. Export it without "
             "--calibration, or calibrate with the default calibrator and a model that knows pupils."
         )
     for name in tables:
