@@ -43,7 +43,7 @@ def train(
             is read.
         out: The model's folder.
         recipe: A built-in recipe's name, or a TOML file. By default "fast" or, for a face or eye crops,
-            "remote-fast".
+            "remote-fast". Where its starting model cannot follow the pupil, "fast" turns into "redirection".
         minutes: A budget for the whole call, of which learning gets at least 60%. The "fast" recipe's is 5.
         steps: Train for this many steps instead, in a run that `seed` repeats.
         epochs: Train for this many passes over the frames instead, in a run that `seed` repeats.
@@ -86,7 +86,8 @@ def train(
     cache = PictureCache.at(cache_dir, cache_gb)
     cache.drop_stale()
     out, settings = Path(out), job.model_settings(cache_gb)
-    if is_trained(out, settings.fingerprint, ModelSettings.load):  # Without the lock, since it may be read-only.
+    # Without the lock, since the folder may be read-only.
+    if is_trained(out, settings.fingerprint, ModelSettings.load, job.earlier_fingerprint(cache_gb)):
         return out
     with sole_trainer(out):
         if not is_trained(out, settings.fingerprint, ModelSettings.load):

@@ -1,7 +1,8 @@
 """Refuse video that cannot teach anything, and runs that have learnt nothing."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from gazeshift.sources.framing import resized
 from gazeshift.sources.stream import is_blank
 from gazeshift.tracking.model import STATE, Model
 from gazeshift.tracking.validity.pupil import shows_pupil
+from gazeshift.training.changes import steadiness_and_motion
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.engine.checkpoint import RunState
 from gazeshift.training.engine.learner import as_batch
@@ -25,26 +27,31 @@ log = logging.getLogger(__name__)
 _SAMPLE_FRAMES = 200
 _MIN_SEEN_SHARE = 0.15
 _MIN_TRAVEL_IRISES = 0.04  # About 2.5° of gaze.
+_MIN_STEADINESS, _MIN_MOTION = 0.05, 0.04  # Real eyes that look around have 0.15 and 0.3, or more.
 _MIN_CROP_DEVIATION = 2.0  # In grey levels, at the pixel that changes most.
 _MIN_EMBEDDING_DEVIATION = 1e-5
 _LEAST_JUDGED_STEPS = 100  # Whoever asks for fewer is trying the command out.
+_NO_EYE = "no usable eye was seen. The picture must be a lit close-up of one open eye; --crop can cut one out."
+_NO_MOTION = "no moving eye was seen. Record again, and look all around."
+
+_Judge = Callable[[np.ndarray], str | None]  # Says what is wrong with some frames of one clip.
 
 
 def check_frames(frames: Frames, recipe: Recipe, clip_names: Sequence[str]) -> None:
+    find_problem = motion_problem if recipe.method == "warp" else partial(_pupil_problem, Model())
     if recipe.is_remote:
         check_crops(frames, ", ".join(clip_names))
     elif isinstance(frames, DatasetFrames):
-        check_dataset(frames)
+        check_dataset(frames, find_problem)
     elif recipe.method != "simulated":
-        check_moving_eyes(frames, clip_names)
+        check_moving_eyes(frames, clip_names, find_problem)
 
 
-def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str]) -> None:
+def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str], find_problem: _Judge) -> None:
     """Warn of each clip that shows no moving eye, and raise if none does."""
-    starter, sample = Model(), clip_sampler(frames)
-    problems = []
+    sample, problems = clip_sampler(frames), []
     for clip, name in enumerate(clip_names):
-        if problem := _problem(starter, sample(clip)):
+        if problem := find_problem(sample(clip)):
             problems.append(f"{name}: {problem}")
     if len(problems) == len(clip_names):
         raise TrainingError(problems[0])
@@ -52,9 +59,9 @@ def check_moving_eyes(frames: np.ndarray, clip_names: Sequence[str]) -> None:
         log.warning("%s", problem)
 
 
-def check_dataset(frames: DatasetFrames) -> None:
+def check_dataset(frames: DatasetFrames, find_problem: _Judge) -> None:
     """One sample of the whole stands for a dataset, whose clips are too many to look at."""
-    if problem := _problem(Model(), frames[spread_rows(len(frames), _SAMPLE_FRAMES)]):
+    if problem := find_problem(frames[spread_rows(len(frames), _SAMPLE_FRAMES)]):
         raise TrainingError(f"{frames.split.root}: {problem}")
 
 
@@ -64,21 +71,30 @@ def check_crops(frames: Frames, name: str) -> None:
     if not len(images) or np.mean([not is_blank(image) for image in images]) < _MIN_SEEN_SHARE:
         raise TrainingError(f"{name}: no usable eye was seen. The crops are blank.")
     if images.std(axis=0).max() < _MIN_CROP_DEVIATION:
-        raise TrainingError(f"{name}: no moving eye was seen. Record again, and look all around.")
+        raise TrainingError(f"{name}: {_NO_MOTION}")
 
 
-def _problem(starter: Model, rows: np.ndarray) -> str | None:
-    no_eye = "no usable eye was seen. The picture must be a lit close-up of one open eye; --crop can cut one out."
+def motion_problem(rows: np.ndarray) -> str | None:
+    """In any kind of picture, a headset's camera sees a face that stays put and something in it that moves."""
     if not len(rows):
-        return no_eye
+        return _NO_EYE
+    steadiness, motion = steadiness_and_motion(rows["image"])
+    if steadiness < _MIN_STEADINESS:
+        return _NO_EYE
+    return _NO_MOTION if motion < _MIN_MOTION else None
+
+
+def _pupil_problem(starter: Model, rows: np.ndarray) -> str | None:
+    if not len(rows):
+        return _NO_EYE
     images = np.stack([resized(image, starter.settings.input_wh) for image in rows["image"]])
     pupils, states = starter.encode(images, rows["aspect"])
     seen = shows_pupil(states)[:, 0]
     if seen.mean() < _MIN_SEEN_SHARE:
-        return no_eye
+        return motion_problem(rows) or _NO_EYE
     travel = np.ptp(np.percentile((pupils * aspect_scale(rows["aspect"]))[seen], [2, 98], axis=0), axis=0).max()
     if travel < _MIN_TRAVEL_IRISES * np.median(states[seen, STATE.index("iris_diameter")]):
-        return "no moving eye was seen. Record again, and look all around."
+        return _NO_MOTION
     return None
 
 

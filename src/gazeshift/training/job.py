@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -15,7 +15,7 @@ from gazeshift.sources.framing import Framing
 from gazeshift.sources.opening import Source, open_recording
 from gazeshift.sources.recording import Recording
 from gazeshift.tables.timestamps import TimestampSource, each_with_timestamps
-from gazeshift.tracking.model import Model, ModelSettings
+from gazeshift.tracking.model import STARTER, Model, ModelSettings
 from gazeshift.tracking.webcam.opening import face_advice, open_face
 from gazeshift.training.frame_cache import recording_fingerprint
 from gazeshift.training.labels import training_split
@@ -23,8 +23,9 @@ from gazeshift.training.recipe import Recipe, built_in_names, load_recipe
 
 log = logging.getLogger(__name__)
 
-_NEAR_EYE_RECIPE, _CROP_RECIPE = "fast", "remote-fast"
+_NEAR_EYE_RECIPE, _REDIRECTION_RECIPE, _CROP_RECIPE = "fast", "redirection", "remote-fast"
 _MOST_CROP_HEIGHT_PX = 48
+_STARTER_KEY_0_2_0 = "27addcf9aa7cd33957009a38a9e0c927"
 
 Length = tuple[float | None, int | None, float | None]  # Minutes, steps and epochs.
 
@@ -89,7 +90,7 @@ class EncoderJob:
         if chosen_recipe is None and face:
             chosen_recipe = _CROP_RECIPE
         if chosen_recipe is None and init not in (None, "none"):
-            chosen_recipe = _CROP_RECIPE if Model(init).settings.is_remote else _NEAR_EYE_RECIPE
+            chosen_recipe = _recipe_for(Model(init).settings)
         recipe = chosen_recipe if isinstance(chosen_recipe, Recipe) else load_recipe(chosen_recipe or _NEAR_EYE_RECIPE)
         recipe = recipe.with_length(*length)
         require(recipe.extra, "This recipe")
@@ -117,20 +118,34 @@ class EncoderJob:
             start.check_crop(framing, data.sizes_wh)
         return cls(recipe, data, start, framing, fps, seed)
 
-    def model_settings(self, cache_gb: float) -> ModelSettings:
-        """The cache's size belongs to the fingerprint, since it decides which frames are learnt from."""
-        recipe, start = self.recipe, self.start
-        files = [file for file in (recipe.encoder_file, recipe.pretrained_file) if file and file.exists()]
+    def by_redirection(self) -> "EncoderJob":
+        """Return this job with redirection alone in place of its recipe, for as long."""
+        given = self.recipe.optimisation
+        recipe = load_recipe(_REDIRECTION_RECIPE).with_length(given.minutes, given.steps, given.epochs)
+        return replace(self, recipe=recipe, start=None)
+
+    def earlier_fingerprint(self, cache_gb: float) -> str | None:
+        """Return what release 0.2.0 stored for this job, if its other built-in model makes that differ."""
+        is_built_in = self.start is not None and self.start.folder == STARTER
+        return self._fingerprint(_STARTER_KEY_0_2_0, cache_gb) if is_built_in else None
+
+    def _fingerprint(self, start_key: str | None, cache_gb: float) -> str:
+        """The cache's size belongs to it, since it decides which frames are learnt from."""
+        files = [file for file in (self.recipe.encoder_file, self.recipe.pretrained_file) if file and file.exists()]
         inputs = self.data.fingerprints + [short_fingerprint(file.read_bytes()) for file in files]
+        return short_fingerprint(inputs, self.recipe, self.framing, self.fps, self.seed, start_key, cache_gb)
+
+    def model_settings(self, cache_gb: float) -> ModelSettings:
+        recipe, start = self.recipe, self.start
         start_key = None if start is None else short_fingerprint(start.graph)
         return ModelSettings(
             input_wh=recipe.input_wh,
             has_keypoints=recipe.has_keypoints,
-            reads_state=recipe.method == "simulated" or (start is not None and start.settings.reads_state),
+            reads_state=recipe.method in ("simulated", "warp") or (start is not None and start.settings.reads_state),
             framing=self.framing,
             frame_sizes_wh=[list(size_wh) for size_wh in sorted(self.data.sizes_wh)],
             recipe=recipe.to_json(),
-            fingerprint=short_fingerprint(inputs, recipe, self.framing, self.fps, self.seed, start_key, cache_gb),
+            fingerprint=self._fingerprint(start_key, cache_gb),
             training=None,
         )
 
@@ -152,6 +167,12 @@ class EncoderJob:
         if split is not None:
             facts["dataset"] = f"{split.root.resolve().name} ({split.layout})"
         return facts
+
+
+def _recipe_for(start: ModelSettings) -> str:
+    if start.is_remote:
+        return _CROP_RECIPE
+    return _NEAR_EYE_RECIPE if start.finds_pupil else _REDIRECTION_RECIPE
 
 
 def _open_data(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from gazeshift.core.graph_builder import OPSET
 from gazeshift.training.networks.keypoint_encoder import KeypointEncoder
 from gazeshift.training.networks.keypoint_graph import keypoint_graph
+from gazeshift.training.networks.point_encoder import PointEncoder, point_graph
 
 
 class _FirstOutputs(nn.Module):
@@ -26,6 +27,8 @@ def encoder_graph(encoder: nn.Module, input_wh: tuple[int, int], *, with_state: 
     module = _FirstOutputs(encoder, len(outputs)).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore
     if isinstance(encoder, KeypointEncoder):
         return keypoint_graph(encoder, input_wh, with_state=with_state)
+    if isinstance(encoder, PointEncoder):
+        return point_graph(encoder, input_wh)
     example = (torch.zeros(2, 1, input_wh[1], input_wh[0]), torch.ones(2, 2))
     batch = {0: torch.export.Dim("frames")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -38,11 +38,14 @@ def sole_trainer(out: Path) -> Iterator[None]:
                 out.rmdir()
 
 
-def is_trained(out: Path, fingerprint: str, load: Callable[[Path], RunSettings]) -> bool:
-    """Refuse a folder that holds anything but this run, and say whether the run is done."""
+def is_trained(out: Path, fingerprint: str, load: Callable[[Path], RunSettings], earlier: str | None = None) -> bool:
+    """Refuse a folder that holds anything but this run, and say whether the run is done.
+
+    A run with the `earlier` release's fingerprint counts if it has finished, but cannot be resumed.
+    """
     if (out / SETTINGS_FILE).is_file():
         found = load(out)
-        if found.fingerprint == fingerprint:
+        if found.fingerprint == fingerprint or (found.fingerprint == earlier and found.training is not None):
             if found.training is not None:
                 log.info("%s is already trained with these inputs and settings.", out)
                 if (out / CHECKPOINT_FILE).exists():  # A kill came just as the run ended.

@@ -23,13 +23,13 @@ from gazeshift.training.recipe_settings import (
     Supervision,
 )
 
-NearEyeMethod = Literal["keypoints", "simulated", "features"]
+NearEyeMethod = Literal["keypoints", "warp", "simulated", "features"]
 AnyCameraMethod = Literal["attention", "concatenation", "shared", "cross-encoder", "vae", "supervised"]
 RemoteMethod = Literal["alignment", "autoencoder", "frozen", "simclr", "byol"]
 
 SMALL = "-small"  # Ends the name of a variant of `paper` that is shrunk as `paper-small` is.
 _FOLDER = Path(__file__).with_name("recipes")
-_KEYPOINT_METHODS = ("keypoints", "simulated")
+_KEYPOINT_METHODS = ("keypoints", "warp", "simulated")
 _LABELLED_METHODS = ("supervised", "features")
 _SEPARATE_METHODS = ("attention", "concatenation")  # They have an appearance encoder.
 _LENGTHS = ("minutes", "steps", "epochs")
@@ -167,6 +167,8 @@ class Recipe(Family):
             raise SettingsError('encoder is "file.py:Class" or "module:Class", and needs a base such as "paper-small".')
         if self.method == "concatenation" and redirection.focus == "attention" and redirection.gamma:
             raise SettingsError('concatenation has no attention to focus by. Set gamma = 0 or focus = "darkening".')
+        if self.method == "warp" and self.keypoint_network.keypoints < 2:
+            raise SettingsError("One keypoint follows the face, so this method needs keypoints = 2 or more.")
         if self.method == "alignment" and network.embedding_size > _MOST_ALIGNED_SIZE:
             raise SettingsError(f"embedding_size must be at most {_MOST_ALIGNED_SIZE}, got {network.embedding_size}.")
         if self.is_remote and self.method == "attention" and network.token_size % 2:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import inf
 from pathlib import Path
 
@@ -25,12 +26,14 @@ from gazeshift.training.objectives import baselines
 from gazeshift.training.objectives import remote as remote_objectives
 from gazeshift.training.objectives.keypoints import KeypointObjective, SimulatedObjective
 from gazeshift.training.objectives.objective import Objective
-from gazeshift.training.objectives.pseudo_labels import dark_pupil_labeller, model_labeller
+from gazeshift.training.objectives.pseudo_labels import consensus_labels, dark_pupil_labeller
 from gazeshift.training.objectives.redirection import AttentionObjective
+from gazeshift.training.objectives.warping import WarpObjective
 from gazeshift.training.onnx_export import encoder_graph
 from gazeshift.training.picture_cache import PictureCache
 from gazeshift.training.pretrained import load_pretrained
 from gazeshift.training.recipe import Recipe
+from gazeshift.training.route import describe_redirection, describe_refinement, is_blind
 from gazeshift.training.weights import save_weights, start_from
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ _OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "vae": baselines.VaeObjective,
     "supervised": baselines.SupervisedObjective,
     "features": baselines.FeatureObjective,
+    "warp": WarpObjective,
     "simulated": SimulatedObjective,
     "alignment": remote_objectives.AlignmentObjective,
     "autoencoder": remote_objectives.AutoencoderObjective,
@@ -63,7 +67,7 @@ def build_objective(
         objective = _OBJECTIVES[recipe.method](recipe, frames)
     elif init is not None and init.settings.reads_state:
         stills = simulated_frames(cache, recipe.keypoint_network.simulated_people, recipe.input_wh, simulating_s)
-        objective = KeypointObjective(recipe, frames, model_labeller(init, frames), stills)
+        objective = KeypointObjective(recipe, frames, partial(consensus_labels, init), stills)
     else:
         objective = KeypointObjective(recipe, frames, dark_pupil_labeller(frames), None)
     if init is not None:
@@ -82,6 +86,9 @@ def train_model(
     distributed = DistributedContext(device)
     with distributed.main_process_first():
         frames = _load_frames(job, cache, budget)
+        if _needs_redirection(job, frames, out):
+            job = job.by_redirection()
+            settings = replace(settings, recipe=job.recipe.to_json())
         check_frames(frames, job.recipe, job.data.clip_names)
         objective = build_objective(job.recipe, frames, job.start, cache, job.seed, budget.simulating_s)
     check_folder(out)
@@ -97,7 +104,25 @@ def train_model(
         _check_result(job, objective, state, out)
         facts = job.origin() | {"device": distributed.device.type, "processes": distributed.world_size}
         _save_model(objective, settings, out, facts, state)
+        if gain := _describe_gain(job, objective, out):
+            log.info("%s", gain)
     distributed.barrier()
+
+
+def _needs_redirection(job: EncoderJob, frames: Frames, out: Path) -> bool:
+    if job.recipe.method != "keypoints" or job.start is None or not job.start.settings.reads_state:
+        return False
+    if (out / CHECKPOINT_FILE).exists():  # Its frames may be others now, but it must go on as it began.
+        return not ModelSettings.load(out).finds_pupil
+    return not isinstance(frames, DatasetFrames) and is_blind(job.start, frames, job.data.clip_names)
+
+
+def _describe_gain(job: EncoderJob, objective: Objective, out: Path) -> str | None:
+    if isinstance(objective, WarpObjective):
+        return describe_redirection(objective.redrawn_share, blink_frames=len(objective.shut_frames))
+    if isinstance(objective, KeypointObjective) and job.start is not None and job.start.settings.reads_state:
+        return describe_refinement(job.start, Model(out), objective.frames)
+    return None
 
 
 def _load_frames(job: EncoderJob, cache: PictureCache, budget: TimeBudget) -> Frames:

@@ -12,6 +12,7 @@ from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.recipe import Recipe
 
 _POSE_CELL_DEG = 7.5  # Keeps Columbia's five poses apart.
+_LEAST_REACH = 0.1  # Of the window.
 
 
 class Pairs(Protocol):
@@ -31,6 +32,13 @@ class PairSampler:
         one = rng.integers(len(self._order), size=count)
         other = rng.integers(self._first[one], self._end[one])
         return self._order[np.r_[one, other]]
+
+    def sample_groups(self, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Return (count, size) frame numbers. Close groups teach small motions, and wide ones tie these together."""
+        middle = rng.integers(len(self._order), size=(count, 1))
+        anywhere = rng.integers(self._first[middle], self._end[middle], (count, size))
+        reach = _LEAST_REACH ** rng.random((count, 1))
+        return self._order[middle + (reach * (anywhere - middle)).round().astype(int)]
 
 
 class ListedPairs:

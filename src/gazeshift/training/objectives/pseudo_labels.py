@@ -8,14 +8,13 @@ import numpy as np
 
 from gazeshift.geometry import from_pixels
 from gazeshift.simulator.stills import LABELS
-from gazeshift.tracking.model import STATE, Model, state_column
+from gazeshift.tracking.model import STATE, Model
 from gazeshift.training.dataset_frames import Frames
 
 # Takes rows of the frame cache. Returns their `LABELS` and, in one more column, a sample weight from 0 to 1.
 PseudoLabeller = Callable[[np.ndarray], np.ndarray]
 _FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
 _SAMPLE_FRAMES = 200
-_UNSURE_SPREAD = 0.035  # In iris diameters, for the best quarter of a clip's frames.
 _VISIBLE = LABELS.index("pupil_visible")
 _SHUT_BELOW = 0.2
 _UNKNOWN = len(LABELS) - LABELS.index("xx")  # The labels that only the simulator knows.
@@ -32,28 +31,7 @@ def clip_sampler(frames: Frames) -> Callable[[int], np.ndarray]:
     return sample
 
 
-def model_labeller(model: Model, frames: Frames) -> PseudoLabeller:
-    """Follow the starting model. In a clip that it cannot read, it only tells blinks and darkness places the pupil."""
-    sample, by_darkness = clip_sampler(frames), dark_pupil_labeller(frames)
-
-    @cache
-    def is_unsure(clip: int) -> bool:
-        rows = sample(clip)
-        spreads = state_column(model.encode(rows["image"], rows["aspect"])[1], "spread")
-        return bool(np.percentile(spreads, 25) > _UNSURE_SPREAD)
-
-    def label(rows: np.ndarray) -> np.ndarray:
-        labels = _consensus(model, rows)
-        doubted = np.array([is_unsure(int(clip)) for clip in rows["clip"]]) & (labels[:, _VISIBLE] > _SHUT_BELOW)
-        if doubted.any():
-            replaced = [LABELS.index("x"), LABELS.index("y"), -1]
-            labels[np.ix_(doubted, replaced)] = by_darkness(rows[doubted])[:, replaced]
-        return labels
-
-    return label
-
-
-def _consensus(model: Model, rows: np.ndarray) -> np.ndarray:
+def consensus_labels(model: Model, rows: np.ndarray) -> np.ndarray:
     """Ask about four mirror images of each clean frame; together they are better than any one."""
     predictions = []
     for row in rows:  # One at a time, since a batch's size changes the last digits and a resumed run must not differ.
