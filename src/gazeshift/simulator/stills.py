@@ -26,7 +26,7 @@ _CLUTTERED_SHARE = 0.4
 _OVERSAMPLING = 1.5
 _LEAST_BRIGHTNESS = 70  # Training dims each picture again, and must not leave only noise.
 _WEARERS = {"narrow": 0.2, "make-up": 0.1, "spectacles": 0.1}  # The share of people who have each.
-_LIGHTS = {"plain": 0.42, "dark": 0.21, "pale": 0.24, "bright-pupil": 0.08, "visible-light": 0.05}
+_LIGHTS = {"plain": 0.39, "dark": 0.18, "pale": 0.2, "bright-pupil": 0.19, "visible-light": 0.04}
 
 
 def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeRenderer:

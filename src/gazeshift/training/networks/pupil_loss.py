@@ -88,7 +88,7 @@ def _lid_loss(encoder: KeypointEncoder, coarse: CoarseOutput, refined: RefinedOu
     vote_errors = (coarse.lid_votes - torch.column_stack([lids, openness])[:, None]).abs().sum(dim=-1)
     cell_losses = 1.5 * vote_errors - 0.25 * coarse.lid_logits.log_softmax(dim=1)
     place_loss = (labels[:, 6] > 0) * (_cells_near(encoder, lids, 0.02) * cell_losses).sum(dim=1)
-    return place_loss + apart_loss + 0.9 * ((refined.lid_gap[:, 0] - openness).abs() + 0.1).log()
+    return place_loss + apart_loss + 1.3 * ((refined.lid_gap[:, 0] - openness).abs() + 0.1).log()
 
 
 def anchor_loss(anchors: Tensor, shifts: Tensor) -> Tensor:
