@@ -43,10 +43,10 @@ def test_openness_follows_the_gap_at_every_gaze(left_profile, wearer):
 
 def test_a_profile_takes_a_narrow_eye_for_fully_open():
     renderer = Wearer(seed=4, kind="narrow").eyes["left"]
-    plain, own = (stills(renderer, one, [EyeState()] * 2) for one in (None, calibrated({"left": renderer})))
+    profile = calibrated({"left": renderer})
 
-    assert plain["eye_openness"][0] < 0.8
-    assert own["left_openness"][0] == pytest.approx(1, abs=0.08)
+    assert profile.settings.eyes["left"].usual_openness[0] < 0.85
+    assert stills(renderer, profile, [EyeState()] * 2)["left_openness"][0] == pytest.approx(1, abs=0.08)
 
 
 def test_a_fixed_pupil_keeps_its_millimetres_over_gaze(left_profile, wearer):

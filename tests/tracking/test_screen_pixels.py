@@ -45,7 +45,7 @@ def test_calibration_on_a_screen_puts_pixels_in_the_table(recording, frames):
     profile = gazeshift.calibrate(recording / "left.mp4", targets, screen=SCREEN).profile
     gaze = gazeshift.track(frames["left"], profile, fps=60)
 
-    assert list(gaze)[-2:] == ["x_px", "y_px"]
+    assert list(gaze)[list(gaze).index("eye_reason") + 1 :][:2] == ["x_px", "y_px"]
     assert np.nanmedian(np.abs(gaze["x_px"][rows["frame"].astype(int)] - x_px)) < 20
     assert np.isnan(gaze["y_px"][~gaze["valid"]]).all()
 

@@ -257,7 +257,7 @@ def test_a_blink_lasts_only_as_long_as_it_is_seen(lids, expected):
 def test_a_profile_that_cannot_read_lids_says_nothing_of_them():
     settings = EyeSettings((60, 36), 3, usual_match=1.0)
     values = (5, 5, 1, 0.5, 1, 0, 0, 0, 0, 1)
-    scales = {"eye": EyeScale((60, 36), None)}
+    scales = {"eye": EyeScale((60, 36))}
     sample = to_sample(0, 0, {"eye": Reading(0, 0, values, None, settings)}, values, scales, None)
 
     assert (sample.valid, sample.eyes["eye"].openness, sample.eyes["eye"].blink) == (True, None, None)

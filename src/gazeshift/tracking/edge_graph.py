@@ -18,7 +18,7 @@ _HARMONICS = np.c_[np.ones(_RAYS), np.cos(AROUND), np.sin(AROUND), np.cos(2 * AR
 _STIFFNESS = (0.02, 0.05, 0.05, 0.4, 0.4)  # In rays. It holds a hidden side where the network put it.
 _USUAL_RANK = 13  # Among the rays, from the darkest. Glints and lids are bright, so it lies below the median.
 _UNLIKE = 0.45  # A ray counts a quarter if its two ends are this share of the contrast from the usual,
-_STRAY = 0.05  # or if it misses the first fit by this many radii.
+_STRAY = 0.04  # or if it misses the first fit by this many radii.
 _ROUNDING = 0.2  # In squared intensities. Without it, the rays of a flat picture would agree perfectly.
 
 

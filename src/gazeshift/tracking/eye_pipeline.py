@@ -62,8 +62,7 @@ class EyePipeline:
         settings = profile.settings
         self.eyes = tuple(settings.eyes)
         self._scales = {
-            eye: eye_scale(framing.view(eye).size_wh(one.frame_wh), one.iris_px, iris_mm)
-            for eye, one in settings.eyes.items()
+            eye: eye_scale(framing.view(eye).size_wh(one.frame_wh), one, iris_mm) for eye, one in settings.eyes.items()
         }
         self._values_of = {eye: itemgetter(*profile.eye_columns(eye)) for eye in self.eyes}
         self._shapes: dict[str, tuple[int, ...]] = {}  # Of the last `update`, and the profile's names for its eyes.

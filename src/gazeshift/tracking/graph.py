@@ -54,8 +54,9 @@ class EyeStages:
     iris_diameter: float = 0.0
     usual_openness: tuple[float, float, float] = (1, 0, 0)  # Ahead, and per degree of yaw and pitch.
     slip_deg: np.ndarray = field(default_factory=lambda: np.zeros((6, 2)))  # What undoing a pose adds to gaze.
-    to_camera: np.ndarray | None = None  # As in `EyeSettings`,
-    error_is_expected: bool = False  # and so is this.
+    to_camera: np.ndarray | None = None  # This and the next two are as in `EyeSettings`.
+    depth_weights: list[float] | None = None
+    error_is_expected: bool = False
 
     def settings(self, frame_wh: tuple[int, int], view_wh: tuple[int, int]) -> EyeSettings:
         return EyeSettings(
@@ -66,6 +67,7 @@ class EyeStages:
             iris_px=self.iris_diameter * pixels_per_unit(view_wh),
             usual_openness=self.usual_openness,
             to_camera=None if self.to_camera is None else self.to_camera.tolist(),
+            depth_weights=self.depth_weights,
             error_is_expected=self.error_is_expected,
         )
 

@@ -54,6 +54,7 @@ class EyeSettings:
     iris_px: float = 0  # Its diameter in the view, or 0 if not known.
     usual_openness: tuple[float, float, float] = (1, 0, 0)  # The graph's, ahead and per degree of yaw and pitch.
     to_camera: list[list[float]] | None = None  # (3, 3): from the direction of the graph's gaze to the optical axis.
+    depth_weights: list[float] | None = None  # (4,): from that direction and a 1 to the pupil's relative depth.
     error_is_expected: bool = False  # The targets were too few to cross-validate.
     finds_pupil: bool = True  # If not, the graph's pupil and openness serve only to judge frames.
 
@@ -63,6 +64,7 @@ class EyeSettings:
         error_deg = 0 if self.error_deg is None else self.error_deg
         numbers: tuple[float, ...] = (x, y, self.usual_match, error_deg, self.iris_px, ahead, by_yaw, by_pitch)
         numbers += tuple(np.reshape(self.to_camera, (3, 3)).flat) if self.to_camera else ()
+        numbers += tuple(np.reshape(self.depth_weights, 4)) if self.depth_weights else ()
         if not (type(width) is type(height) is int and min(width, height) > 0 and all(map(isfinite, numbers))):
             raise ValueError(f"an eye's settings must be finite numbers, got {self}")
 

@@ -30,11 +30,6 @@ class Ellipse(NamedTuple):
     angle_deg: float  # Of the major axis, clockwise from the x axis, from -90 to 90.
     confidence: float  # The share of its outline that lies on the pupil's edge.
 
-    @property
-    def head_on_px(self) -> float:
-        """A pupil that looks aside is further from the camera. The power is fitted to the simulator's optics."""
-        return self.major_px * (self.major_px / self.minor_px) ** 0.12
-
 
 def outline(x_px: float, y_px: float, xx: float, xy: float, yy: float) -> Outline:
     """Return the outline of the ellipse whose points have this centre and covariance."""

@@ -7,10 +7,13 @@ from gazeshift.core.screen import Screen
 from gazeshift.geometry import CORNEA_MAGNIFICATION
 from gazeshift.samples import EyeSample, Reason, Sample
 from gazeshift.tracking.axis import Vergence, optical_axis
+from gazeshift.tracking.profile import EyeSettings
+from gazeshift.tracking.pupil_edge import Ellipse
 from gazeshift.tracking.validity.reading import Reading, expected_error_deg
 
 _REASONS = get_args(Reason)
 _DOUBTFUL_EDGE, _SURE_EDGE = 0.2, 0.45  # Of an ellipse's confidence.
+_REFRACTION_POWER, _USUAL_DEPTH_POWER = 0.106, 0.22  # Of the axes' ratio, fitted to the simulator's optics.
 _NO_SHAPE = (None,) * 5
 
 Number = float | None
@@ -18,11 +21,13 @@ Number = float | None
 
 class EyeScale(NamedTuple):
     view_wh: tuple[int, int]
-    pupil_mm_per_px: float | None
+    pupil_mm_per_px: float | None = None
+    depth_weights: list[float] | None = None
 
 
-def eye_scale(view_wh: tuple[int, int], iris_px: float, iris_mm: float) -> EyeScale:
-    return EyeScale(view_wh, iris_mm / iris_px / CORNEA_MAGNIFICATION if iris_px else None)
+def eye_scale(view_wh: tuple[int, int], settings: EyeSettings, iris_mm: float) -> EyeScale:
+    mm_per_px = iris_mm / settings.iris_px / CORNEA_MAGNIFICATION if settings.iris_px else None
+    return EyeScale(view_wh, mm_per_px, settings.depth_weights)
 
 
 def to_sample(
@@ -84,7 +89,17 @@ def _pupil(reading: Reading, scale: EyeScale) -> tuple[tuple[Number, Number, Num
     # The centre passes gradually from the network's to the edge's, so that it never jumps.
     share = min(max((ellipse.confidence - _DOUBTFUL_EDGE) / (_SURE_EDGE - _DOUBTFUL_EDGE), 0), 1)
     x_px, y_px = x_px + share * (ellipse.x_px - x_px), y_px + share * (ellipse.y_px - y_px)
-    if share < 1:
+    if share < 1 or not reading.diameter_px:
         return (None, x_px, y_px), (None, None, None, None, ellipse.confidence)
-    diameter_px = ellipse.head_on_px
+    diameter_px = _head_on_px(ellipse, reading, scale.depth_weights)
     return (diameter_px, x_px, y_px), (scale.pupil_mm_per_px and scale.pupil_mm_per_px * diameter_px, *ellipse[2:])
+
+
+def _head_on_px(ellipse: Ellipse, reading: Reading, depth_weights: list[float] | None) -> float:
+    """A pupil that looks aside is further from the camera, and the cornea magnifies it more."""
+    slant = ellipse.major_px / ellipse.minor_px
+    if depth_weights is None:
+        return ellipse.major_px * slant ** (_USUAL_DEPTH_POWER - _REFRACTION_POWER)
+    by_right, by_up, by_forward, at_centre = depth_weights
+    (depth,) = optical_axis(reading.yaw_deg, reading.pitch_deg, [[by_right], [by_up], [by_forward]])
+    return ellipse.major_px * (at_centre + depth) / slant**_REFRACTION_POWER
