@@ -108,7 +108,7 @@ def lid_readings(opennesses, fps=30, pupils_x=None):
     validity, readings = Validity({"eye": settings}), []
     for number, openness in enumerate(opennesses):
         is_seen, x = openness > max(opennesses) / 2, number / 100 if pupils_x is None else pupils_x[number]
-        values = (0, 0, 0, 0, openness, 0, is_seen, x, 0, 0, 9, 0, 9, 0, 0, 0.2)
+        values = (0, 0, 0, 0, openness, 0, is_seen, x, 0, 0, 9, 0, 9, 0, 0, 0.01 if is_seen else 0.2)
         thumbnail = np.random.default_rng(0).integers(255, size=(12, 16))
         readings.append(Reading(number, number / fps, values, thumbnail, settings))
         validity.judge({"eye": readings[-1]}, number / fps)

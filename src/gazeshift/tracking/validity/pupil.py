@@ -11,6 +11,7 @@ _PUPIL_RULES = np.array(
     [
         (0, 0, 0, 1, 0, 0.12),
         (0, 0, 1, 0, 0, 0.25),
+        (0, 0, 1, 1, 0, 1.0),  # Half a pupil will do in an open eye that looks down, but not under a falling lid.
         (0, 0, 0, 0, -1, -0.15),
     ]
 )

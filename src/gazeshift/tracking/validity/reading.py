@@ -53,8 +53,9 @@ class Reading:
         self.steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
         self.openness /= usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)
         self.is_shut = self.openness < (SHUT_BELOW if later else _FORMAT_1_SHUT_BELOW)
+        self.spread = later[5] if later else float(not self.pupil_seen)
         # Between narrow lids, the pupil's place is often known though it is too unsure for gaze.
-        self.is_placed = bool(self.pupil_seen or (later and later[5] < _PLACED_SPREAD and not self.is_shut))
+        self.is_placed = self.spread < _PLACED_SPREAD and not self.is_shut
         self.is_calibrated, self.to_camera = settings.error_deg is not None, settings.to_camera
         self.fit = match / settings.usual_match if settings.usual_match > 0 else float(self.is_calibrated)
         # A profile of eye crops has no face to match, and gives a constant openness if it cannot read their lids.

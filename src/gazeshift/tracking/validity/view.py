@@ -6,6 +6,7 @@ from gazeshift.geometry import from_pixels
 from gazeshift.tracking.validity.reading import Reading
 
 _SURELY_OPEN = 0.55
+_SURE_SPREAD = 0.09  # In iris diameters.
 _SAME_FACE = 0.4  # Of the usual match, or a correlation with the last open eye. A shut eye has about 0.8 of both.
 _LIDS_REACH = (0.55, 0.7)  # From the pupil, in image points. The face beyond stays as it is in a blink.
 
@@ -19,11 +20,15 @@ class EyeInView:
         self._open_eye: Reading | None = None
 
     def judge(self, reading: Reading) -> None:
-        if reading.pupil_seen:
-            if reading.openness > _SURELY_OPEN:
+        """A doubtful pupil counts only once an eye has surely been seen, since a tiny eye gives nothing better."""
+        if reading.pupil_seen and reading.spread < _SURE_SPREAD:
+            if reading.openness > _SURELY_OPEN or self._open_eye is None:
                 self._open_eye = reading
-        elif not (reading.is_placed or reading.fit > _SAME_FACE):
-            reading.in_view = self._open_eye is not None and _shows_face_of(reading.thumbnail, self._open_eye)
+        elif not reading.fit > _SAME_FACE:
+            open_eye = self._open_eye
+            reading.in_view = open_eye is not None and (
+                reading.is_placed or _shows_face_of(reading.thumbnail, open_eye)
+            )
 
 
 def _shows_face_of(thumbnail: np.ndarray, open_eye: Reading) -> bool:
