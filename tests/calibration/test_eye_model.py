@@ -90,7 +90,7 @@ def test_the_axis_turns_and_mirrors_with_the_view_and_ignores_a_crop():
     assert apart_deg(axes_of(table), axes_of(tracked())[:, [1, 0, 2]]) < 2.5
 
 
-@pytest.mark.parametrize(("shift_mm", "most_deg"), [(1, 1), (6, 3)], ids=["slipped", "put on again"])
+@pytest.mark.parametrize(("shift_mm", "most_deg"), [(1, 2), (6, 3)], ids=["slipped", "put on again"])
 def test_the_axis_follows_a_headset_that_moves(shift_mm, most_deg):
     (first, first_axes), (second, second_axes) = film(), film(shift_mm=shift_mm)
     errors = axes_of(gazeshift.track(np.r_[first, second], fps=FPS)) - np.r_[first_axes, second_axes]

@@ -11,17 +11,18 @@ import numpy as np
 from gazeshift.core.graph_builder import Array
 from gazeshift.geometry import to_angles
 
+_DEPTH_RADIUS = 1.12  # Real pupils recede a little more in a turn than a ball's would. It is fitted to recordings.
 _RIM_SOFTNESS = 1e-4
 
 
 @dataclass(frozen=True)
 class EyeModel:
-    """The pupil rides on a spheroid, since an eye turns about a point that lies deeper for yaw than for pitch."""
+    """The pupil rides on an ellipsoid, since an eye turns about a point that lies deeper for yaw than for pitch."""
 
     middle: np.ndarray  # (2,) the usual pupil position.
     scale: np.ndarray  # The view's `aspect_scale`.
     principal: np.ndarray  # (2,) the image point that the camera faces.
-    centre: np.ndarray  # (2,) of the spheroid, as an image point.
+    centre: np.ndarray  # (2,) of the ellipsoid, as an image point.
     radius: float  # As it appears at the centre's depth, in even units.
     nearness: float  # The radius over that depth.
     flattening: float  # The radius in pitch over that in yaw.
@@ -67,4 +68,4 @@ class EyeModel:
 
     @property
     def _radii(self) -> np.ndarray:
-        return np.array([1, self.flattening, 1])
+        return np.array([1, self.flattening, _DEPTH_RADIUS])

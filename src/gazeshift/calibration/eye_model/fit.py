@@ -18,13 +18,13 @@ from gazeshift.tracking.eye_model import EyeModel
 
 _YAW_RADIUS_IRISES, _YAW_RADIUS_SPREAD = 1.1, 0.06  # Of the pupil's path, in millimetres of both.
 _NETWORK_IRIS_SPREAD = 0.1
-_LEAST_UP_SPREAD, _SURE_UP = np.radians(12), 0.8
+_LEAST_UP_SPREAD, _SURE_UP = np.radians(8), 0.9
 _NEARNESS, _FLATTENING = 0.29, 0.82
 _REFRACTION = 0.145  # The cornea shows the pupil as if it were turned towards the camera by about this share.
 _AHEAD_SPREAD = np.radians(15)  # Of the usual gaze.
 _SHAPE_NOISE, _LEAN_NOISE = 0.025, 0.15
-_TARGET_NOISE = np.radians(0.45)
-_INDEPENDENT_FRAMES = 20
+_TARGET_NOISE = np.radians(0.5)
+_INDEPENDENT_FRAMES = 12
 _CELL_IRISES = 0.05
 _SHARP = (0.3, 0.8)  # An ellipse counts from the first of these confidences, and fully from the second.
 _ROUNDS = 12
@@ -32,8 +32,8 @@ _ROUNDS = 12
 _SPREADS = {
     "turn": (1, 1, 1),
     "centre": (1, 1),
-    "sizes": (0.15, 0.25, 0.07),  # The logarithms of radius, nearness and flattening.
-    "shape_error": (0.015, 0.015, 0.04),  # Two offsets and a gain,
+    "sizes": (0.15, 0.25, 0.05),  # The logarithms of radius, nearness and flattening.
+    "shape_error": (0.025, 0.025, 0.08),  # Two offsets and a gain,
     "lean_error": (0.08, 0.08, 0.2),  # as here.
 }
 _PRIOR_SPREADS = np.concatenate(list(_SPREADS.values()))

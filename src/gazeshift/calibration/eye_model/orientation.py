@@ -11,7 +11,7 @@ from gazeshift.calibration.eye_model.fit import Evidence, Looks, ModelFit, Up
 _MIRRORED = 0.03  # The chance that a view is a mirror image,
 _MIRRORED_BY_USER = 0.2  # and that of one which was mirrored on request, perhaps only to look like the other eye.
 _NOSE_SIDES = {"left": -1, "right": 1}  # In an upright view that is not mirrored.
-_NOSE_COST = 3.0  # Of a nose that is surely on the wrong side. Exchanged cameras would also put it there.
+_NOSE_COST = 2.0  # Of a nose that is surely on the wrong side. Exchanged cameras would also put it there.
 _UP_MISREAD_COST = 6.0
 _MOST_APART_COST = 12.0  # Each degree by which two eyes move apart costs 1, up to this.
 
