@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazeshift.core.graph_builder import Array
-from gazeshift.geometry import to_angles
+from gazeshift.geometry import to_angles, unit
 
 _DEPTH_RADIUS = 1.12  # Real pupils recede a little more in a turn than a ball's would. It is fitted to recordings.
 _RIM_SOFTNESS = 1e-4
@@ -65,6 +65,11 @@ class EyeModel:
     def magnifications(self, places: np.ndarray) -> np.ndarray:
         """Return the even units that one radius spans at each of (N, 3) places."""
         return self.radius / (self.nearness * places[:, 2])
+
+    def depth_weights(self) -> list[float]:
+        """Return the weights of a gaze vector and a 1 that give the pupil's depth, as a share of its usual one."""
+        usual = self.places(unit(self.directions(self.middle[None])))[0, 2]
+        return (np.r_[self._radii * self.to_camera[:, 2], 1 / self.nearness] / usual).tolist()
 
     @property
     def _radii(self) -> np.ndarray:

@@ -37,5 +37,8 @@ def _with_axis(calibration: EyeCalibration, seen: Sightings, camera: Camera) -> 
     to_camera = orthogonal_procrustes(gaze, axes)[0]
     if np.linalg.norm(gaze @ to_camera - axes, axis=1).mean() > _MOST_GAP:
         return stages
-    irises = iris_diameters(seen, evidence.pupils, replace(model, to_camera=to_camera))
-    return replace(stages, to_camera=to_camera, iris_diameter=replace(evidence, measured_irises=irises).iris_diameter)
+    model = replace(model, to_camera=to_camera)
+    evidence = replace(evidence, measured_irises=iris_diameters(seen, evidence.pupils, model))
+    return replace(
+        stages, to_camera=to_camera, depth_weights=model.depth_weights(), iris_diameter=evidence.iris_diameter
+    )

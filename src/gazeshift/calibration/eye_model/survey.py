@@ -98,5 +98,6 @@ class Survey:
             usual_openness=fit_usual_openness(seen.states, model.angles_deg(self.evidence.pupils)),
             slip_deg=gaze_per_pose(mapping, embeddings),
             to_camera=model.to_camera,
+            depth_weights=model.depth_weights(),
             error_is_expected=error_deg is not None,
         )
