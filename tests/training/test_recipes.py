@@ -21,7 +21,9 @@ from gazeshift.training.recipe import built_in_names, load_recipe
 from gazeshift.training.run import build_objective
 
 VARIANTS = [
-    name for name in built_in_names() if name not in ("fast", "starter", "paper-small") and "remote" not in name
+    name
+    for name in built_in_names()
+    if name != "paper-small" and "remote" not in name and not load_recipe(name).has_keypoints
 ]
 
 
@@ -50,6 +52,14 @@ def test_a_small_recipe_differs_from_its_full_one_only_in_size_and_takes_a_step(
         small.supervision.gaze_loss,
     )
     assert_gradients_reach_every_weight(objective_for(small))
+
+
+def test_redirection_alone_takes_a_dataset():
+    objective = objective_for(load_recipe("redirection"))
+    assert_gradients_reach_every_weight(objective)
+    objective.finish()
+
+    assert objective.encoder.to_offsets.isfinite().all()
 
 
 @pytest.mark.parametrize("name", ["ablation-2", "cross-encoder", "vae"])

@@ -4,7 +4,7 @@ A model can be sure of a glint or a lash in pictures that it has never seen, so 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import cv2
@@ -21,7 +21,7 @@ from gazeshift.tracking.validity.pupil import shows_pupil
 _JUDGED_FRAMES = 100
 _MIRRORS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
 _LEAST_SEEN_SHARE = 0.5
-_MOST_DISAGREEMENT_IRISES = 0.03
+_MOST_DISAGREEMENT_IRISES = 0.016  # Real eyes that are read to a degree or better stay under 0.008.
 _MOST_FOLLOWED_CHANGE = 0.8
 _PATCH_IRISES = 0.7
 
@@ -43,12 +43,12 @@ def training_advice(recording: Recording, model: Model, framing: Framing, frames
 
 
 @contextmanager
-def advising_training(recording: Recording, model: Model, framing: Framing, frames: np.ndarray) -> Iterator[None]:
-    """Add the `training_advice` to a refusal."""
+def adding_advice(advise: Callable[[], str | None]) -> Iterator[None]:
+    """End a refusal with the advice, if there is any."""
     try:
         yield
     except CalibrationError as error:
-        if advice := training_advice(recording, model, framing, frames):
+        if advice := advise():
             raise CalibrationError(f"{error} {advice}") from error
         raise
 
@@ -64,7 +64,7 @@ def follows_pupil(model: Model, images: np.ndarray, aspects: float | np.ndarray)
 
 
 def _evidence(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> tuple[float, float, float]:
-    """Return the share of frames with a pupil, how far their mirror images disagree on it, and `_followed_change`."""
+    """Return the share of frames with a pupil, how far their mirror images disagree on it, and `followed_change`."""
     answers = [model.encode(images[:, ::y, ::x], aspects) for x, y in _MIRRORS]
     pupils, states = np.array([points[:, :2] for points, _ in answers]) * _MIRRORS[:, None], answers[0][1]
     seen = shows_pupil(states)[:, 0]
@@ -73,10 +73,10 @@ def _evidence(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> 
     iris_diameter = float(np.median(state_column(states[seen], "iris_diameter")))
     apart = np.linalg.norm((pupils - pupils.mean(axis=0)) * aspect_scale(aspects), axis=-1).mean(axis=0)
     disagreement_irises = np.percentile(apart[seen], 75) / iris_diameter
-    return seen.mean(), disagreement_irises, _followed_change(images[seen], pupils[0, seen], iris_diameter)
+    return seen.mean(), disagreement_irises, followed_change(images[seen], pupils[0, seen], iris_diameter)
 
 
-def _followed_change(images: np.ndarray, points: np.ndarray, iris_diameter: float) -> float:
+def followed_change(images: np.ndarray, points: np.ndarray, iris_diameter: float) -> float:
     """Return how much a patch that moves with the point changes between frames, over a patch that stays behind."""
     size_wh = images.shape[2], images.shape[1]
     side_px = max(round(_PATCH_IRISES * iris_diameter * np.sqrt(np.prod(size_wh)) / 2), 5)

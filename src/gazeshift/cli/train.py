@@ -32,7 +32,8 @@ def train(
     recipe: Annotated[
         str | None,
         Option(
-            metavar="NAME|FILE.toml", help="Such as paper or remote. By default fast, or remote-fast for eye crops."
+            metavar="NAME|FILE.toml",
+            help="Such as redirection or paper. By default fast, or remote-fast for eye crops.",
         ),
     ] = None,
     minutes: Annotated[float | None, Option(help="A budget for the whole command. The fast recipe's is 5.")] = None,

@@ -110,7 +110,8 @@ def train_model(
 
 
 def _needs_redirection(job: EncoderJob, frames: Frames, out: Path) -> bool:
-    if job.recipe.method != "keypoints" or job.start is None or not job.start.settings.reads_state:
+    redirects = job.recipe.method == "keypoints" and job.recipe.keypoint_network.keypoints > 1
+    if not redirects or job.start is None or not job.start.settings.reads_state:
         return False
     if (out / CHECKPOINT_FILE).exists():  # Its frames may be others now, but it must go on as it began.
         return not ModelSettings.load(out).finds_pupil
@@ -119,7 +120,7 @@ def _needs_redirection(job: EncoderJob, frames: Frames, out: Path) -> bool:
 
 def _describe_gain(job: EncoderJob, objective: Objective, out: Path) -> str | None:
     if isinstance(objective, WarpObjective):
-        return describe_redirection(objective.redrawn_share, blink_frames=len(objective.shut_frames))
+        return describe_redirection(objective.redrawn_share(), blink_frames=len(objective.shut_frames))
     if isinstance(objective, KeypointObjective) and job.start is not None and job.start.settings.reads_state:
         return describe_refinement(job.start, Model(out), objective.frames)
     return None

@@ -15,7 +15,7 @@ from gazeshift.training.networks.layers import cell_centres, conv_block
 CHANNELS = 32
 _NUDGE = 0.1
 _SURE_LOGIT = 3.0
-_NOMINAL_IRIS_DIAMETER = 0.55  # Nothing measures it. Calibration needs only a rough unit of length.
+NOMINAL_IRIS_DIAMETER = 0.55  # Nothing measures it. Calibration needs only a rough unit of length.
 _SPREAD_IF_SHUT = 0.14
 
 
@@ -93,7 +93,7 @@ def point_graph(encoder: PointEncoder, input_wh: tuple[int, int]) -> bytes:
 def _state(openness: np.ndarray) -> list[np.ndarray]:
     """A frame gives gaze from an openness of one half, where `pupil_visible` passes the least that tracking asks."""
     known = {
-        "iris_diameter": np.full_like(openness, _NOMINAL_IRIS_DIAMETER),
+        "iris_diameter": np.full_like(openness, NOMINAL_IRIS_DIAMETER),
         "pupil_visible": openness / 2,
         "openness": openness,
         "spread": _SPREAD_IF_SHUT * (1 - openness),

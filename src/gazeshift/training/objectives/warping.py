@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gazeshift.calibration.legibility import followed_change
 from gazeshift.datasets.split import spread_rows
 from gazeshift.geometry import aspect_scale
 from gazeshift.training.changes import (
@@ -22,7 +23,7 @@ from gazeshift.training.changes import (
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.engine.learner import ArrayBatch, Batch, as_batch
 from gazeshift.training.networks.layers import cell_centres
-from gazeshift.training.networks.point_encoder import PointEncoder
+from gazeshift.training.networks.point_encoder import NOMINAL_IRIS_DIAMETER, PointEncoder
 from gazeshift.training.networks.warp import Warp
 from gazeshift.training.objectives.looks import fit_offsets
 from gazeshift.training.objectives.objective import Objective
@@ -38,7 +39,8 @@ _BLINK_WEIGHT = 0.1
 _MISSED_BLINK_COST = 0.3  # Of a false one's, since blinks are rarer than in a batch.
 _SHIFT, _TURN = 0.06, 0.04  # Deviations of the camera's motion, in image points and in radians or log zoom.
 _SHADING, _GLARE, _NOISE = 0.14, 10.0, 2.0
-_JUDGED_BATCHES = 10
+_JUDGED_BATCHES, _JUDGED_CLIPS = 10, 6
+_FAR_SHARE = 0.75  # Of the furthest travel.
 _FITTED_FRAMES = 1000
 
 
@@ -47,13 +49,12 @@ class WarpObjective(Objective):
 
     encoder: PointEncoder
     pairs: PairSampler
-    redrawn_share: float  # Of what differs between two frames, once training has finished.
 
     def __init__(self, recipe: Recipe, frames: Frames) -> None:
         super().__init__(recipe, frames)
-        keypoints, sample = recipe.keypoint_network.keypoints, clip_sampler(frames)
+        keypoints, self._clip_sample = recipe.keypoint_network.keypoints, clip_sampler(frames)
         self.encoder, self.warp = PointEncoder(recipe.input_wh, keypoints), Warp(keypoints)
-        self.moving_part = cache(lambda clip: MovingPart.of(sample(clip)["image"]))
+        self.moving_part = cache(lambda clip: MovingPart.of(self._clip_sample(clip)["image"]))
         clips, times_s = np.array(frames["clip"]), np.array(frames["time_s"])
         is_shut, self.is_open = np.zeros(len(frames), bool), np.ones(len(frames), bool)
         if not isinstance(frames, DatasetFrames):  # Its frames are not decoded yet, and seldom follow one another.
@@ -101,26 +102,35 @@ class WarpObjective(Objective):
     def finish(self) -> None:
         self.cpu().eval()
         torch.manual_seed(0)
-        self._order_points()
+        self._put_iris_first()
         self._fit_offsets()
 
-    def _order_points(self) -> None:
-        """The point that travels furthest is on the iris, and comes first. The face's stays last."""
-        rng, travel, errors = np.random.default_rng(0), torch.zeros(()), torch.zeros(2)
+    @torch.no_grad()
+    def redrawn_share(self) -> float:
+        """Return how much less the frames of a group differ once they are redirected."""
+        rng, errors = np.random.default_rng(0), torch.zeros(2)
         for _ in range(_JUDGED_BATCHES):
             batch = as_batch(self.sample_batch(rng))
             points = self.encoder.read_halved(batch["images"][:, None]).points
-            travel = travel + points[:-_SHUT_FRAMES].unflatten(0, (-1, _GROUP)).var(dim=1).sum(dim=(0, 2))
             errors += torch.stack([self._errors(batch, one).mean() for one in (points, torch.zeros_like(points))])
-        order = travel[:-1].argsort(descending=True)
+        return float(1 - errors[0] / errors[1])
+
+    def _put_iris_first(self) -> None:
+        """Calibration tries an eyeball on the first point. Of those that travel far, take the one that holds best."""
+        travel, changes, clips = [], [], np.unique(self.frames["clip"])
+        for clip in clips[spread_rows(len(clips), _JUDGED_CLIPS)]:
+            images = self._clip_sample(clip)["image"]
+            points = self.encoder.read_halved(_halved_batch(images)).points[:, :-1].numpy().astype(float)
+            travel.append(points.std(axis=0).sum(axis=1))
+            changes.append([followed_change(images, one, NOMINAL_IRIS_DIAMETER) for one in points.swapaxes(0, 1)])
+        travels_far = np.mean(travel, axis=0) >= _FAR_SHARE * np.mean(travel, axis=0).max()
+        iris = int(np.where(travels_far, np.mean(changes, axis=0), np.inf).argmin())
         for values in (*self.encoder.heat_maps.parameters(), self.encoder.nudges, *self.warp.parameters()):
-            values[: len(order)] = values[order]
-        self.redrawn_share = float(1 - errors[0] / errors[1])
+            values[[0, iris]] = values[[iris, 0]]
 
     def _fit_offsets(self) -> None:
         rows = self.frames[self.other_frames[spread_rows(len(self.other_frames), _FITTED_FRAMES)]]
-        images = torch.tensor(np.array([_halved(image) for image in rows["image"]]))[:, None]
-        scales = torch.tensor(aspect_scale(rows["aspect"])).float()
+        images, scales = _halved_batch(rows["image"]), torch.tensor(aspect_scale(rows["aspect"])).float()
 
         def read(views: Tensor) -> tuple[Tensor, Tensor]:
             outputs = [self.encoder.read_halved(part) for part in views.split(64)]
@@ -133,6 +143,10 @@ class WarpObjective(Objective):
 
 def _halved(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _halved_batch(images: np.ndarray) -> Tensor:
+    return torch.tensor(np.array([_halved(image) for image in images]))[:, None]
 
 
 def _moved_and_relit(images: Tensor, scales: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,101 @@
+"""What redirection gains: the default recipe with and without it, and redirection alone, on many kinds of picture.
+
+A model is trained on each kind's videos, without labels. One of the clean videos is also tested on their faults.
+"""
+
+import argparse
+import logging
+import shutil
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+from accuracy import Method, blurred_pixels, constant_guess, score_folders, with_model
+from harder_copies import FAULTS, as_bytes, slipping_camera
+from labelled import calibration_tables, decode_grey, labelled_folders, print_row
+from public_recordings import write_lossless
+
+import gazeshift
+from gazeshift.errors import CalibrationError, TrainingError
+
+Change = Callable[[np.ndarray, int], np.ndarray]  # Alters one frame, given its number.
+
+
+def no_pupil(image: np.ndarray, frame: int) -> np.ndarray:
+    """The pupil is as grey as the iris, as in a dark eye under visible light."""
+    return as_bytes(np.maximum(image, 105) - 80 + np.random.default_rng(frame).normal(0, 2, image.shape))
+
+
+def edges(image: np.ndarray, frame: int) -> np.ndarray:
+    return as_bytes(15 * np.hypot(*np.gradient(cv2.GaussianBlur(image.astype(float), (0, 0), 1.5))))
+
+
+CAMERAS: dict[str, Change] = {
+    "negative": lambda image, _: 255 - image,
+    "no_pupil": no_pupil,
+    "edges": edges,
+    "solarised": lambda image, _: as_bytes(255 - 2 * np.abs(image - 110.0)),
+}
+
+
+def with_slip(camera: Change, image: np.ndarray, frame: int) -> np.ndarray:
+    return camera(slipping_camera(image, frame), frame)
+
+
+KINDS = CAMERAS | {f"{name}+slip": partial(with_slip, camera) for name, camera in CAMERAS.items()}
+
+
+def copies(folders: list[Path], out: Path, change: Change) -> list[Path]:
+    for folder in folders:
+        if not (video := out / folder.name / "eye.avi").exists():
+            shutil.copytree(folder, video.parent, ignore=shutil.ignore_patterns("*.avi"), dirs_exist_ok=True)
+            images = decode_grey(folder)
+            write_lossless(video, map(change, images, range(len(images))), images[0].shape[::-1])
+    return [out / folder.name for folder in folders]
+
+
+def report(name: str, method: Method, tested: dict[str, list[Path]]) -> None:
+    for kind, folders in tested.items():
+        try:
+            errors_deg, valid = np.moveaxis(score_folders(method, folders), -1, 0)
+        except CalibrationError:
+            print_row(kind, name, "refused")
+        else:
+            print_row(kind, name, errors_deg.mean(), *errors_deg.mean(axis=0), f"{valid.mean():.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", type=Path, help="A folder of clean labelled recordings.")
+    parser.add_argument("--out", type=Path, required=True, help="For copies and models; finished ones are reused.")
+    parser.add_argument("--kinds", nargs="*", choices=["clean", *KINDS], default=["clean", *KINDS])
+    parser.add_argument("--recipes", nargs="*", default=["fast", "self-training", "redirection"])
+    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
+    parser.add_argument("--steps", type=int, help="In place of the recipes' five minutes.")
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.ERROR)
+    clean = labelled_folders(options.root)
+
+    print_row("Picture", "Method", "mean", *(table.stem for table in calibration_tables(clean[0])), "valid")
+    for kind in options.kinds:
+        changes = FAULTS if kind == "clean" else {kind: KINDS[kind]}
+        tested = {"clean": clean} if kind == "clean" else {}
+        tested |= {name: copies(clean, options.out / name, change) for name, change in changes.items()}
+        report("Constant guess", constant_guess, {kind: tested[kind]})
+        report("Blurred pixels", blurred_pixels, tested)
+        report("Built-in model", partial(with_model, None), tested)
+        for recipe, seed in product(options.recipes, options.seeds):
+            name, model = f"{recipe}, seed {seed}", options.out / "models" / f"{kind}-{recipe}-{seed}"
+            try:
+                gazeshift.train(tested[kind], model, recipe=recipe, steps=options.steps, seed=seed)
+            except TrainingError:
+                print_row(kind, name, "refused")
+            else:
+                report(name, partial(with_model, model), tested)
+
+
+if __name__ == "__main__":
+    main()
