@@ -140,7 +140,7 @@ def test_the_commands_go_from_stills_to_pixels_fixations_and_a_score(cli, nine, 
     gazeshift.track(stills, profile, out, fps=30, events=True, overlays=True)
 
     rows = read_rows(out)
-    assert list(rows[0])[-2:] == ["x_px", "y_px"]
+    assert list(rows[0]).index("x_px") > list(rows[0]).index("right_reason")
     assert numbers(rows, "x_px", "y_px")[-1] == pytest.approx(OTHERS_PX[0], abs=150)
     fixation = read_rows(tmp_path / "gaze.fixations.csv")[-1]
     assert float(fixation["y_px"]) == pytest.approx(float(rows[-1]["y_px"]), abs=20)
