@@ -20,7 +20,8 @@ _TURN_PRIOR = 0.25  # Zoom and roll are small, and hard to tell from a shift whi
 _STIRRED = 0.3  # A place whose detail has this variance with gaze counts a quarter in the match.
 _RIVAL_FRAMES = 12
 _SAME_CAMERA = 0.9  # No two eyes match this well.
-_SKIN_SHARE = 0.35  # Of the pupil's move, the most by which lids and skin seem to shift the picture.
+_SKIN_SHARES = 0.04, 0.35  # Of the pupil's move, by which lids and skin may seem to shift the picture:
+_SKIN_MARGIN = 2.0  # this many times what they often do in this face.
 _PAIR_LAGS, _PAIR_GAIN = (3, 8, 20), 2.5  # Near frames differ by less than all that gaze does, so they count more.
 _SURE_SLIP = 2.0  # Times `STILL_IRISES`.
 
@@ -87,19 +88,31 @@ def without_slip(images: np.ndarray, pupils: np.ndarray, layout: Layout) -> np.n
     the pupil's move. So near frames with no sudden step between them show what gaze alone does to the picture.
     """
     chosen = np.linspace(0, len(images) - 1, layout.frame_count).round().astype(int)
-    images, pupils, rows = images[chosen], pupils[chosen], np.arange(len(chosen))
+    images, pupils = images[chosen], pupils[chosen]
     rough = _fit(images, layout, learn_gaze=False)
-    steps = np.diff(rough.measure_images(images)[0] @ rough.to_eye_motion, axis=0)
-    gaze_steps = np.diff(pupils, axis=0) @ rough.to_eye_motion[4:] - steps
-    is_sudden = np.linalg.norm(steps, axis=1) > 1 + _SKIN_SHARE * np.linalg.norm(gaze_steps, axis=1)
-    stretches = np.r_[0, is_sudden.cumsum()]
-    partners = np.minimum(rows + np.resize(_PAIR_LAGS, len(rows)), stretches.searchsorted(stretches, side="right") - 1)
+    shifts = rough.measure_images(images)[0] @ rough.to_eye_motion
+    partners = _partners(shifts, pupils @ rough.to_eye_motion[4:] - shifts)
+    aligned = images
+    for _ in range(_ALIGNMENT_ROUNDS):  # The first template is blurred by the slip, and finds too little of it.
+        poses = _fit(aligned, layout, learn_gaze=True, partners=partners).measure_images(images)[0]
+        shifts = poses @ rough.to_eye_motion
+        distances = np.linalg.norm(shifts[:, None] - shifts, axis=2)
+        usual = np.minimum(distances, _SURE_SLIP).sum(axis=1).argmin()  # Where the headset sat most often.
+        sureness = (distances[usual, :, None] / _SURE_SLIP) ** 4
+        if sureness.max() < 1:
+            break
+        aligned = np.array(list(map(_unmoved, images, (poses - poses[usual]) * sureness / (1 + sureness))))
+    return aligned
 
-    estimator = _fit(images, layout, learn_gaze=True, partners=partners)
-    poses = estimator.measure_images(images)[0]
-    poses -= np.median(poses, axis=0)
-    sureness = (np.linalg.norm(poses @ estimator.to_eye_motion, axis=1, keepdims=True) / _SURE_SLIP) ** 4
-    return np.array(list(map(_unmoved, images, poses * sureness / (1 + sureness))))
+
+def _partners(shifts: np.ndarray, gazes: np.ndarray) -> np.ndarray:
+    """Return for each frame a later one, up to which the picture has shifted no more than gaze explains."""
+    moved, looked = (np.linalg.norm(places[:, None] - places, axis=2) for places in (shifts, gazes))
+    skin_share = np.clip(_SKIN_MARGIN * np.percentile(moved.diagonal(1) / (looked.diagonal(1) + 1), 75), *_SKIN_SHARES)
+    has_slipped = np.triu(moved > 1 + skin_share * looked)
+    has_slipped[:, 1:] |= np.triu(has_slipped.diagonal(1) & np.ones((len(shifts), 1), bool))
+    lasts = np.where(has_slipped.any(axis=1), has_slipped.argmax(axis=1), len(shifts)) - 1
+    return np.minimum(np.arange(len(shifts)) + np.resize(_PAIR_LAGS, len(shifts)), lasts)
 
 
 def _unmoved(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
