@@ -131,6 +131,14 @@ def test_pictures_of_eyes_in_unrelated_places_give_no_axis(caplog):
     assert "does not show one eye" in caplog.text
 
 
+def test_a_pupil_that_the_model_cannot_follow_gives_no_axis():
+    hidden = film()[0].copy()
+    for image, x_px, y_px in zip(hidden, tracked()["eye_pupil_x_px"], tracked()["eye_pupil_y_px"], strict=True):
+        cv2.circle(image, (int(x_px), int(y_px)), 24, int(np.median(image)), -1)
+
+    assert np.isnan(axes_of(gazeshift.track(hidden, fps=FPS))).all()
+
+
 def test_events_come_from_the_axis(tmp_path):
     pytest.importorskip("pymovements")
     gazeshift.track(film()[0], out=tmp_path / "g.csv", fps=30, events=True)

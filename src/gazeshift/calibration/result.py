@@ -40,7 +40,7 @@ class Calibration:
         is_agreement: The errors are distances from another tracker's estimate, not from true targets.
         offset_s: What was added to the table's times to match the video, reaction time included. It is 0 if the
             table fits as written.
-        notices: What had to be assumed, in sentences. With few targets, that may be whether a picture is mirrored.
+        notices: Sentences for the user: that a picture had to be taken as not mirrored, or that training would help.
     """
 
     profile: Profile

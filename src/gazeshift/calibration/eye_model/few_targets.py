@@ -51,7 +51,7 @@ def calibrate_on_few(sighter: Sighter, targets: Targets) -> Aimed:
         seen = sightings[eye].within(span)
         other_eye = next((one.images for name, one in sightings.items() if name != eye and len(one)), None)
         labelled[eye] = seen_targets(targets, seen.frames, subject_of(recording, eye), are_few=True)
-        surveys[eye] = Survey(seen, camera, subject_of(recording, eye), other_eye)
+        surveys[eye] = Survey(seen, camera, sighter.reader, subject_of(recording, eye), other_eye)
     evidence = {eye: survey.evidence for eye, survey in surveys.items()}
     looks = {eye: _looks(evidence[eye], labelled[eye], subject_of(recording, eye)) for eye in surveys}
     found = weighed_together(

@@ -53,7 +53,7 @@ class SelfFitted:
             if len(span) < len(recording):
                 subject += ", from {:.0f} to {:.0f} s,".format(*recording.times_s[[span[0], span[-1]]])
             try:
-                survey = Survey(seen, camera, subject)
+                survey = Survey(seen, camera, reader, subject)
                 stages[eye] = survey.stages(_fastest(reader, survey, len(span)), survey.fit.model)
             except CalibrationError as error:
                 self.refusals.append(str(error))

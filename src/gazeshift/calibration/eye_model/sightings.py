@@ -13,6 +13,7 @@ from gazeshift.sources.recording import Recording
 from gazeshift.sources.stream import is_blank
 from gazeshift.tracking.model import POSE, STATE, Model, state_column
 from gazeshift.tracking.pupil_edge import Ellipse, outline, refined
+from gazeshift.tracking.slip import HEIGHT, WIDTH, detail
 from gazeshift.tracking.validity.pupil import shows_pupil
 
 USUAL_RADIUS_IRISES = 0.76  # How large `EyeModel.radius` appears.
@@ -83,6 +84,10 @@ class Sightings:
     def centres(self, scale: np.ndarray) -> np.ndarray:
         """Return where each frame by itself puts the eye's centre, in even units. It is off by a tenth of an iris."""
         return self.pupils * scale - USUAL_RADIUS_IRISES * self.iris_diameters[:, None] * self.pose("axis_x", "axis_y")
+
+    def details(self) -> np.ndarray:
+        """Return the pictures as the slip estimator sees them."""
+        return detail(np.array([[resized(image, (WIDTH, HEIGHT))] for image in self.images], np.float32))[:, 0]
 
     def usual_step(self, scale: np.ndarray) -> float:
         """Return how far that centre moves from one frame to the next, in iris diameters."""

@@ -9,9 +9,10 @@ from gazeshift.calibration.eye_model.limbus import iris_diameters
 from gazeshift.calibration.eye_model.roll import sharpened_ups
 from gazeshift.calibration.eye_model.sightings import Camera, Sightings
 from gazeshift.calibration.habits import fit_usual_openness, gaze_per_pose
+from gazeshift.calibration.legibility import follows_pupil
 from gazeshift.calibration.slip_fit import Layout, fit_slip_estimator, without_slip
 from gazeshift.errors import CalibrationError
-from gazeshift.geometry import to_vector
+from gazeshift.geometry import to_vector, unit
 from gazeshift.tracking.eye_model import EyeModel
 from gazeshift.tracking.graph import EyeStages
 from gazeshift.tracking.mapping import FAR_ERROR_DEG, GazeMapping
@@ -23,11 +24,18 @@ _LEAST_FRAMES = 20
 _LEAST_TURN_DEG = 8
 _STRAY_SHARE = 0.02  # Of the frames, at either end of the pupil's travel.
 _MOST_STEP_IRISES = 0.17  # By which the eye's centre seems to move from one sampled frame to the next.
+_SAME_FACE = 0.5  # The correlation of such frames.
+_JUDGED_FRAMES = 24
 
 
 def shows_one_eye(seen: Sightings, camera: Camera) -> bool:
     """Stills of different people do not."""
-    return len(seen) > 0 and seen.usual_step(camera.scale) < _MOST_STEP_IRISES
+    if not len(seen):
+        return False
+    if seen.usual_step(camera.scale) < _MOST_STEP_IRISES:
+        return True
+    details = unit(seen.details().reshape(len(seen), -1))  # A blurred eye's centre is too unsure to tell by.
+    return bool(np.median((details[1:] * details[:-1]).sum(axis=1)) > _SAME_FACE)
 
 
 def fit_without_targets(evidence: Evidence) -> tuple[Evidence, ModelFit]:
@@ -42,13 +50,17 @@ def fit_without_targets(evidence: Evidence) -> tuple[Evidence, ModelFit]:
 class Survey:
     """Raises `CalibrationError`, in words that begin with `subject`, unless one eye is seen to move."""
 
-    def __init__(self, seen: Sightings, camera: Camera, subject: str, other_eye: np.ndarray | None = None) -> None:
+    def __init__(
+        self, seen: Sightings, camera: Camera, reader: Model, subject: str, other_eye: np.ndarray | None = None
+    ) -> None:
         if len(seen) < _LEAST_FRAMES:
             raise CalibrationError(f"{subject} shows a pupil in too few frames to fit the eyeball.")
         self._iris_diameter, self._scale = seen.iris_diameter, camera.scale
         if not shows_one_eye(seen, camera):
             raise CalibrationError(f"{subject} does not show one eye that stays in place, so no eyeball fits it.")
         self._check_moves(seen.pupils, subject)
+        if not follows_pupil(reader, seen.images[:: max(len(seen) // _JUDGED_FRAMES, 1)], camera.aspect):
+            raise CalibrationError(f"{subject} has no pupil that the model follows, so no eyeball fits it.")
 
         layout = Layout(
             camera.scale, seen.pupils.mean(axis=0), self._iris_diameter, camera.view.coverage(camera.aspect), other_eye
