@@ -1,6 +1,7 @@
 """Calibrate a wearer: from a recording and its targets to a profile."""
 
 import logging
+from functools import partial
 from os import PathLike
 
 import numpy as np
@@ -10,6 +11,7 @@ from gazeshift.calibration.eye import EyeCalibration
 from gazeshift.calibration.eye_model.camera_frame import stages_with_axes
 from gazeshift.calibration.eye_model.few_targets import calibrate_on_few
 from gazeshift.calibration.eye_model.sightings import Sighter
+from gazeshift.calibration.legibility import adding_advice, training_advice
 from gazeshift.calibration.measuring import Footage
 from gazeshift.calibration.reading import trusted_reading
 from gazeshift.calibration.reference import with_scene_targets
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 _MAX_FRAMES = 3000  # More add time and memory, and no accuracy.
 _MAX_OWN_GAZE_TARGETS = 60
 _LEAST_DISTANCE_CM = 10
+_GOOD_ERROR_DEG = 1.0
 
 
 def calibrate_wearer(
@@ -64,16 +67,22 @@ def calibrate_wearer(
         raise CalibrationError(lack)
 
     sighter, offset_s, notices = Sighter(opened, encoder.state_reader, framing), 0.0, []
+    advise = partial(training_advice, opened, encoder, framing, labelled.frames)
     if lack:
-        stages, reports, notices = calibrate_on_few(sighter, labelled)
+        with adding_advice(advise):
+            stages, reports, notices = calibrate_on_few(sighter, labelled)
     else:
         footage, labelled = Footage(opened, encoder, framing), labelled.thinned(_MAX_FRAMES)
-        reading = trusted_reading(footage, labelled, linear_only=calibrator == "ridge", approximate=approximate)
+        with adding_advice(advise):
+            reading = trusted_reading(footage, labelled, linear_only=calibrator == "ridge", approximate=approximate)
         if sees_eyeball:
             stages = stages_with_axes(sighter, reading.eyes)
         else:
             stages = {eye: one.stages() for eye, one in reading.eyes.items()}
         reports, offset_s = {eye: _report(one, labelled) for eye, one in reading.eyes.items()}, reading.offset_s
+    is_poor = not lack and max(report.error_deg for report in reports.values()) > _GOOD_ERROR_DEG
+    if is_poor and (advice := advise()):
+        notices.append(advice)
     for notice in notices:
         log.warning("%s", notice)
 
