@@ -70,7 +70,7 @@ def test_it_gives_gaze_and_blinks_and_leaves_the_rest_empty(video, recording, ow
     assert 0.85 < gaze["valid"].mean() < 1
     assert "blink" in set(gaze["reason"])
     for name in ("openness", "pupil_x_px", "pupil_diameter_px", "pupil_diameter_mm"):
-        assert np.isnan(gaze[name]).all()
+        assert np.isnan(gaze[f"eye_{name}"]).all()
 
 
 def test_slip_is_undone(video, own_profile):

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -214,6 +215,17 @@ def test_a_run_is_recognised_by_the_fingerprint_that_0_2_0_stored():
     job = EncoderJob.of([video], recipe, (None, None, None), **options)
 
     assert job.model_settings(cache_gb=1.5).fingerprint == "6cad1c940568a57fdb4a7573d2e3766e"
+
+
+def test_a_default_run_that_0_2_0_finished_is_not_trained_again(tmp_path):
+    video = (np.arange(6 * 60 * 80) % 251).astype(np.uint8).reshape(6, 60, 80)
+    stored = json.loads((Path(__file__).parents[1] / "fixtures/format-1/model/model.json").read_text())
+    stored["fingerprint"] = "fece12578b35cf367b6aa04ae9e37b72"  # What that release computes for this call.
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+
+    assert gazeshift.train(video, tmp_path, seed=2, fps=30) == tmp_path
+    with pytest.raises(OutputError, match="other inputs or settings"):
+        gazeshift.train(video, tmp_path, seed=3, fps=30)
 
 
 @pytest.mark.parametrize("cause", ["no usable eye", "no moving eye"])

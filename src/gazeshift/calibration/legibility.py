@@ -19,7 +19,7 @@ from gazeshift.tracking.preprocessing import prepare_eyes
 from gazeshift.tracking.validity.pupil import shows_pupil
 
 _JUDGED_FRAMES = 100
-_MIRRORS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
+MIRRORS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
 _LEAST_SEEN_SHARE = 0.5
 _MOST_DISAGREEMENT_IRISES = 0.016  # Real eyes that are read to a degree or better stay under 0.008.
 _MOST_FOLLOWED_CHANGE = 0.8
@@ -65,8 +65,8 @@ def follows_pupil(model: Model, images: np.ndarray, aspects: float | np.ndarray)
 
 def _evidence(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> tuple[float, float, float]:
     """Return the share of frames with a pupil, how far their mirror images disagree on it, and `followed_change`."""
-    answers = [model.encode(images[:, ::y, ::x], aspects) for x, y in _MIRRORS]
-    pupils, states = np.array([points[:, :2] for points, _ in answers]) * _MIRRORS[:, None], answers[0][1]
+    answers = [model.encode(images[:, ::y, ::x], aspects) for x, y in MIRRORS]
+    pupils, states = np.array([points[:, :2] for points, _ in answers]) * MIRRORS[:, None], answers[0][1]
     seen = shows_pupil(states)[:, 0]
     if not seen.any():
         return 0.0, np.inf, 1.0

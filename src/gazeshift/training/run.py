@@ -65,9 +65,9 @@ def build_objective(
         objective = (SimclrObjective if recipe.method == "simclr" else ByolObjective)(recipe, frames)
     elif recipe.method != "keypoints":
         objective = _OBJECTIVES[recipe.method](recipe, frames)
-    elif init is not None and init.settings.reads_state:
+    elif init is not None:
         stills = simulated_frames(cache, recipe.keypoint_network.simulated_people, recipe.input_wh, simulating_s)
-        objective = KeypointObjective(recipe, frames, partial(consensus_labels, init), stills)
+        objective = KeypointObjective(recipe, frames, partial(consensus_labels, init.state_reader), stills)
     else:
         objective = KeypointObjective(recipe, frames, dark_pupil_labeller(frames), None)
     if init is not None:
@@ -111,11 +111,11 @@ def train_model(
 
 def _needs_redirection(job: EncoderJob, frames: Frames, out: Path) -> bool:
     redirects = job.recipe.method == "keypoints" and job.recipe.keypoint_network.keypoints > 1
-    if not redirects or job.start is None or not job.start.settings.reads_state:
+    if not redirects or job.start is None:
         return False
     if (out / CHECKPOINT_FILE).exists():  # Its frames may be others now, but it must go on as it began.
         return not ModelSettings.load(out).finds_pupil
-    return not isinstance(frames, DatasetFrames) and is_blind(job.start, frames, job.data.clip_names)
+    return not isinstance(frames, DatasetFrames) and is_blind(job.start.state_reader, frames, job.data.clip_names)
 
 
 def _describe_gain(job: EncoderJob, objective: Objective, out: Path) -> str | None:

@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from gazeshift.calibration.legibility import MIRRORS
 from gazeshift.geometry import from_pixels
 from gazeshift.simulator.stills import LABELS
 from gazeshift.tracking.model import STATE, Model
@@ -13,7 +14,6 @@ from gazeshift.training.dataset_frames import Frames
 
 # Takes rows of the frame cache. Returns their `LABELS` and, in one more column, a sample weight from 0 to 1.
 PseudoLabeller = Callable[[np.ndarray], np.ndarray]
-_FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
 _SAMPLE_FRAMES = 200
 _VISIBLE = LABELS.index("pupil_visible")
 _SHUT_BELOW = 0.2
@@ -35,8 +35,8 @@ def consensus_labels(model: Model, rows: np.ndarray) -> np.ndarray:
     """Ask about four mirror images of each clean frame; together they are better than any one."""
     predictions = []
     for row in rows:  # One at a time, since a batch's size changes the last digits and a resumed run must not differ.
-        embeddings, states = model.encode(np.array([row["image"][::y, ::x] for x, y in _FLIPS]), row["aspect"])
-        predictions.append(np.c_[embeddings[:, :2] * _FLIPS, states[:, : STATE.index("spread") + 1]])
+        embeddings, states = model.encode(np.array([row["image"][::y, ::x] for x, y in MIRRORS]), row["aspect"])
+        predictions.append(np.c_[embeddings[:, :2] * MIRRORS, states[:, : STATE.index("spread") + 1]])
     stacked = np.stack(predictions, axis=1)
     weights = stacked[..., -1:] ** -3.0  # By the spread that the model itself expects.
     consensus = (stacked * weights).sum(axis=0) / weights.sum(axis=0)
