@@ -95,7 +95,7 @@ def _cluttered(eye: RenderedEye, rng: np.random.Generator, *, is_soft: bool) -> 
         # Lids, nose and lashes cast shadows right up to the pupil.
         cells = int(np.clip(width / iris_px * rng.uniform(0.7, 2), 2, 24))
         image *= 1 - rng.uniform(0, 0.7) * soft_step((smooth_noise(rng, image.shape, (cells, cells)) - 0.7) * 2)
-    for _ in range(max(rng.integers(-3, 6), 0)):  # Wet lids and tears sparkle.
+    for _ in range(max(int(rng.integers(-3, 6)), 0)):  # Wet lids and tears sparkle.
         spot_px = (pupil_px + rng.normal(0, iris_px * 0.6, 2)).astype(int).tolist()
         cv2.ellipse(image, spot_px, rng.integers(0, (3, 2)).tolist(), rng.uniform(0, 180), 0, 360, (255,), -1)
 

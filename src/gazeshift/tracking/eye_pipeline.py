@@ -1,13 +1,10 @@
-"""From eye cameras' frames to samples."""
+"""From eye cameras' frames to samples: one at a time from a camera, or with a look ahead from a recording."""
 
-from base64 import b64decode
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
-from itertools import islice
 from math import ceil
-from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,42 +15,20 @@ from gazeshift.sources.recording import FrameSet, Recording
 from gazeshift.sources.stream import Frame, frame_period_s
 from gazeshift.tracking.axis import Vergence
 from gazeshift.tracking.chunks import in_chunks, worker_count
-from gazeshift.tracking.preprocessing import views_and_inputs
-from gazeshift.tracking.profile import EDGE_KEY, GAZE_VALUES, Profile
-from gazeshift.tracking.pupil_edge import EdgeFinder, outline
+from gazeshift.tracking.eye_reader import BATCH, EyeReader, Measured, Row
+from gazeshift.tracking.profile import Profile
 from gazeshift.tracking.recentring import recentred
 from gazeshift.tracking.sampling import eye_scale, to_sample
 from gazeshift.tracking.slip_filter import SlipFilter
 from gazeshift.tracking.validity import Validity
 from gazeshift.tracking.validity.notices import Notices
 from gazeshift.tracking.validity.reading import LOOK_AHEAD_S, MOST_FRAMES_AHEAD, Reading
-from gazeshift.tracking.validity.view import thumbnail_of
 
 if TYPE_CHECKING:
     from gazeshift.core.staged_run import StagedRun
 
-_BATCH = 16
 _TURN_IMAGES = 512  # The decoder and the network push each other out of the CPU's cache, so they take long turns,
 _TURN_PX = 2**24  # as far as the frames that wait fit in this much memory.
-
-
-class _Shown(NamedTuple):
-    number: int  # In this eye's own video.
-    view: np.ndarray
-    thumbnail: np.ndarray
-
-
-class _Row(NamedTuple):
-    frame: int
-    time_s: float
-    shown: dict[str, _Shown]
-
-
-class _Measured(NamedTuple):
-    frame: int
-    time_s: float
-    readings: dict[str, Reading]
-    fused: list[float]
 
 
 class EyePipeline:
@@ -64,12 +39,11 @@ class EyePipeline:
         self._scales = {
             eye: eye_scale(framing.view(eye).size_wh(one.frame_wh), one, iris_mm) for eye, one in settings.eyes.items()
         }
-        self._values_of = {eye: itemgetter(*profile.eye_columns(eye)) for eye in self.eyes}
+        self._reader = EyeReader(profile, framing)
         self._shapes: dict[str, tuple[int, ...]] = {}  # Of the last `update`, and the profile's names for its eyes.
         self._names: dict[str, str] = {}
         self._vergence = Vergence(profile)
-        edge_graph = profile.metadata.get(EDGE_KEY)
-        self._edge_finder = EdgeFinder(b64decode(edge_graph), profile.name) if edge_graph else None
+        self._last_readings: dict[str, Reading] = {}
         self._forget()
 
     def names(self, sizes_wh: Mapping[str, tuple[int, int]], subject: str) -> dict[str, str]:
@@ -99,15 +73,15 @@ class EyePipeline:
         if numbers and len(self.eyes) > 1:
             row, measured = self._read_new(greys, frame, camera_s)
         else:
-            row = _Row(frame, camera_s, self._fill(greys, self._names, self._run.inputs, 0))
-            (measured,) = self._read([row], self._run())
+            row = Row(frame, camera_s, self._reader.fill(greys, self._names, self._run.inputs, 0))
+            (measured,) = self._reader.read([row], self._run())
         self._judge(measured)
         if on_gaze is not None:
             on_gaze(to_sample(frame, time_s, measured.readings, measured.fused, self._scales, self._vergence))
-        self._refine_pupils([row], [measured])
+        self._reader.refine_pupils([row], [measured])
         return self._sample(measured, time_s)
 
-    def _read_new(self, greys: Mapping[str, Frame], frame: int, camera_s: float) -> tuple[_Row, _Measured]:
+    def _read_new(self, greys: Mapping[str, Frame], frame: int, camera_s: float) -> tuple[Row, Measured]:
         """Two cameras take turns, so an eye whose frame is only paired again keeps its reading."""
         last, kept, new = self._last_readings, {}, {}
         for source, grey in greys.items():
@@ -116,29 +90,29 @@ class EyePipeline:
                 kept[eye] = last[eye]
             else:
                 new[source] = grey
-        row = _Row(frame, camera_s, self._fill(new, self._names, self._staged_run.inputs, 0))
-        (measured,) = self._read([row], self._staged_run(unchanged=kept))
+        row = Row(frame, camera_s, self._reader.fill(new, self._names, self._staged_run.inputs, 0))
+        (measured,) = self._reader.read([row], self._staged_run(unchanged=kept))
         self._last_readings = dict(sorted((kept | measured.readings).items()))
         return row, measured._replace(readings=self._last_readings)
 
     @cached_property
     def _run(self) -> BoundRun:
-        return BoundRun(self.profile.session, self._inputs(1), "values")
+        return BoundRun(self.profile.session, self._reader.new_inputs(1), "values")
 
     @cached_property
     def _staged_run(self) -> "StagedRun":
         from gazeshift.core.staged_run import StagedRun  # Tracking starts faster without onnx.
 
-        return StagedRun(self.profile.graph, self._inputs(1), "values")
+        return StagedRun(self.profile.graph, self._reader.new_inputs(1), "values")
 
     def track(self, recording: Recording, frames: range | None = None) -> Iterator[Sample]:
         self._forget()
         # With one worker, a thread decodes just ahead, and a long block would keep it waiting.
         frame_px = sum(width * height for width, height in recording.sizes_wh.values())
         turn = min(_TURN_IMAGES // len(self.eyes), _TURN_PX // frame_px)
-        block = _BATCH if worker_count(recording) == 1 else max(turn, _BATCH)
+        block = BATCH if worker_count(recording) == 1 else max(turn, BATCH)
         names = self.names(recording.sizes_wh, recording.name)
-        measured = in_chunks(recording, partial(self._measured, names=names, block=block), frames)
+        measured = in_chunks(recording, partial(self._reader.measure, names=names, block=block), frames)
         return self._samples(measured, frame_period_s(recording.times_s))
 
     def follow(
@@ -146,89 +120,27 @@ class EyePipeline:
     ) -> Iterator[Sample]:
         """Track a recording while it is being made, with the result that `track` will give."""
         self._forget()
-        return self._samples(self._measured(frame_sets, self.names(sizes_wh, "the recording"), _BATCH), period_s)
+        return self._samples(self._reader.measure(frame_sets, self.names(sizes_wh, "the recording"), BATCH), period_s)
 
     def recentred(self, recording: Recording, frames: np.ndarray) -> Profile:
         """Return a profile for which these frames look straight ahead."""
-        inputs = self._inputs(len(frames))
-        rows = self._rows(recording.frame_sets(frames), self.names(recording.sizes_wh, recording.name), inputs)
+        inputs = self._reader.new_inputs(len(frames))
+        rows = self._reader.rows(recording.frame_sets(frames), self.names(recording.sizes_wh, recording.name), inputs)
         return recentred(self.profile, inputs, {eye for row in rows for eye in row.shown})
 
     def _forget(self) -> None:
         self._validity, self._notices = Validity(self.profile.settings.eyes), Notices(self.profile.name)
-        self._last_readings: dict[str, Reading] = {}
+        self._last_readings = {}
         self._slip_filters = {eye: SlipFilter() for eye in self.eyes}
 
-    def _inputs(self, count: int) -> dict[str, np.ndarray]:
-        width, height = self.profile.settings.input_wh
-        return {eye: np.zeros((count, height, width), np.uint8) for eye in self.eyes}
-
-    def _fill(
-        self, eyes: Mapping[str, Frame], names: Mapping[str, str], inputs: Mapping[str, np.ndarray], row: int
-    ) -> dict[str, _Shown]:
-        """Fill one row of the graph's inputs. An eye that does not show is black."""
-        frames = {names[source]: frame for source, frame in eyes.items()}
-        pictures, shown = views_and_inputs(frames, self.framing, self.profile.settings.input_wh), {}
-        for eye in self.eyes:
-            if eye in pictures:
-                view, prepared = pictures[eye]
-                inputs[eye][row], shown[eye] = prepared, _Shown(frames[eye].number, view, thumbnail_of(prepared))
-            else:
-                inputs[eye][row] = 0
-        return shown
-
-    def _rows(
-        self, frame_sets: Iterator[FrameSet], names: Mapping[str, str], inputs: Mapping[str, np.ndarray]
-    ) -> list[_Row]:
-        return [
-            _Row(frame_set.frame, frame_set.time_s, self._fill(frame_set.eyes, names, inputs, row))
-            for row, frame_set in enumerate(frame_sets)
-        ]
-
-    def _measured(self, frame_sets: Iterator[FrameSet], names: Mapping[str, str], block: int) -> Iterator[_Measured]:
-        """Prepare a `block` of frame sets, run the graph, and so on. It keeps no state, so workers share it."""
-        inputs = self._inputs(block)
-        while rows := self._rows(islice(frame_sets, block), names, inputs):
-            for start in range(0, len(rows), _BATCH):
-                batch = slice(start, min(start + _BATCH, len(rows)))
-                values = self.profile.run({eye: images[batch] for eye, images in inputs.items()})
-                measured = self._read(rows[batch], values)
-                self._refine_pupils(rows[batch], measured)
-                yield from measured
-
-    def _read(self, rows: list[_Row], outputs: np.ndarray) -> list[_Measured]:
-        """Turn the graph's values into readings."""
-        settings, measured = self.profile.settings.eyes, []
-        for row, values in zip(rows, outputs.tolist(), strict=True):
-            readings = {
-                eye: Reading(number, row.time_s, self._values_of[eye](values), thumbnail, settings[eye])
-                for eye, (number, _, thumbnail) in row.shown.items()
-            }
-            measured.append(_Measured(row.frame, row.time_s, readings, values[: len(GAZE_VALUES)]))
-        return measured
-
-    def _refine_pupils(self, rows: list[_Row], measured: list[_Measured]) -> None:
-        """Give the readings their ellipses, which are all fitted together."""
-        with_pupils, views, outlines = [], [], []
-        for row, one in zip(rows, measured, strict=True):
-            for eye, (_, view, _) in row.shown.items():
-                reading = one.readings[eye]
-                if reading.is_placed and any(reading.covariance_px):
-                    with_pupils.append(reading)
-                    views.append(view)
-                    outlines.append(outline(*reading.pupil_px(view.shape[::-1]), *reading.covariance_px))
-        if self._edge_finder and views:
-            for reading, ellipse in zip(with_pupils, self._edge_finder.refined(views, outlines), strict=True):
-                reading.ellipse = ellipse
-
-    def _judge(self, measured: _Measured) -> None:
+    def _judge(self, measured: Measured) -> None:
         for eye, reading in measured.readings.items():
             self._slip_filters[eye].steady(reading)
         self._validity.judge(measured.readings, measured.time_s)
 
-    def _samples(self, measured: Iterator[_Measured], period_s: float) -> Iterator[Sample]:
+    def _samples(self, measured: Iterator[Measured], period_s: float) -> Iterator[Sample]:
         frames_ahead = min(ceil(LOOK_AHEAD_S / period_s), MOST_FRAMES_AHEAD)
-        waiting: deque[_Measured] = deque()
+        waiting: deque[Measured] = deque()
         for newest in measured:
             self._judge(newest)
             waiting.append(newest)
@@ -238,7 +150,7 @@ class EyePipeline:
         for oldest in waiting:
             yield self._sample(oldest, oldest.time_s)
 
-    def _sample(self, measured: _Measured, time_s: float) -> Sample:
+    def _sample(self, measured: Measured, time_s: float) -> Sample:
         sample = to_sample(measured.frame, time_s, measured.readings, measured.fused, self._scales, self._vergence)
         self._notices.add(sample)
         return sample

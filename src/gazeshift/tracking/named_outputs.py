@@ -8,7 +8,7 @@ import onnx
 from gazeshift.core.graph_builder import Array, Graph
 from gazeshift.tracking.axis import Vergence, optical_axis
 from gazeshift.tracking.profile import EYE_VALUES, GAZE_VALUES, Profile
-from gazeshift.tracking.validity.reading import LID_RANGE
+from gazeshift.tracking.validity.reading import LID_RANGE, OPENNESS_POWER
 
 _POINTS = {"gaze_deg": ("yaw_deg", "pitch_deg"), "pupil": ("pupil_x", "pupil_y")}
 _NUMBERS = ("valid", "confidence", "pupil_diameter_px")
@@ -29,7 +29,8 @@ def with_named_outputs(profile: Profile) -> Profile:
         gazes.append(gaze := SimpleNamespace(**{name: values[..., [columns[name]]] for name in GAZE_VALUES}))
         ahead, by_yaw, by_pitch = settings.usual_openness
         change = (gaze.yaw_deg * by_yaw + gaze.pitch_deg * by_pitch).clip(-LID_RANGE * ahead, LID_RANGE * ahead)
-        graph.output(f"{eye}_openness", values[..., [columns["openness"]]] / (ahead + change), 1)
+        openness = values[..., [columns["openness"]]] / (ahead + change)
+        graph.output(f"{eye}_openness", graph.op("Pow", openness, OPENNESS_POWER if "spread" in columns else 1), 1)
         if settings.to_camera:
             axis = optical_axis(gaze.yaw_deg, gaze.pitch_deg, settings.to_camera, np)
             graph.output(f"{eye}_axis", np.concatenate(axis, axis=1), 3)

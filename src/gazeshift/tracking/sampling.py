@@ -14,7 +14,7 @@ from gazeshift.tracking.validity.reading import Reading, expected_error_deg
 _REASONS = get_args(Reason)
 _DOUBTFUL_EDGE, _SURE_EDGE = 0.2, 0.45  # Of an ellipse's confidence.
 _REFRACTION_POWER, _USUAL_DEPTH_POWER = 0.106, 0.22  # Of the axes' ratio, fitted to the simulator's optics.
-_NO_SHAPE = (None,) * 5
+_NO_GAZE, _NO_POINT, _NO_SHAPE = (None, None, False, 0.0), (None, None, None), (None,) * 5
 
 Number = float | None
 
@@ -68,16 +68,15 @@ def _eye_sample(reading: Reading, scale: EyeScale) -> EyeSample:
     reason = reading.reason
     if reason in ("frozen", "no_eye"):
         return EyeSample(reading.number, None, None, False, 0.0, None, None, None, None, None, None, reason)
-    lids = (reading.openness if reading.finds_pupil else None, reading.blink) if reading.reads_lids else (None, None)
+    gaze = _NO_GAZE if reason else (reading.yaw_deg, reading.pitch_deg, True, reading.confidence)
+    error_deg = None if reason else expected_error_deg(reading.confidence)
+    openness = reading.linear_openness if reading.finds_pupil else None
+    lids = (openness, reading.blink) if reading.reads_lids else (None, None)
     has_pupil = reading.finds_pupil and reading.is_placed and not reading.blink
-    pupil, shape = _pupil(reading, scale) if has_pupil else ((None,) * 3, _NO_SHAPE)
+    pupil, shape = _pupil(reading, scale) if has_pupil else (_NO_POINT, _NO_SHAPE)
     to_camera = reading.to_camera if reading.gives_axis else None
-    axis = optical_axis(reading.yaw_deg, reading.pitch_deg, to_camera) if to_camera else ()
-    if reason:
-        return EyeSample(reading.number, None, None, False, 0.0, *lids, *pupil, None, reason, *shape, *axis)
-    gaze = reading.yaw_deg, reading.pitch_deg, True, reading.confidence
-    error_deg = expected_error_deg(reading.confidence)
-    return EyeSample(reading.number, *gaze, *lids, *pupil, error_deg, None, *shape, *axis)
+    axis = optical_axis(reading.yaw_deg, reading.pitch_deg, to_camera) if to_camera else _NO_POINT
+    return EyeSample._make((reading.number, *gaze, *lids, *pupil, error_deg, reason, *shape, *axis))
 
 
 def _pupil(reading: Reading, scale: EyeScale) -> tuple[tuple[Number, Number, Number], tuple]:

@@ -16,6 +16,8 @@ SHUT_BELOW = 0.1
 _FORMAT_1_SHUT_BELOW = 0.35  # Those profiles read a shut eye as about 0.16.
 _PLACED_SPREAD = 0.3  # In iris diameters.
 LID_RANGE = 0.25  # Of the gap ahead: the most by which gaze changes it.
+# The network leans towards the usual gap. This power, fitted on simulated wearers, undoes that for the table.
+OPENNESS_POWER = 1.35
 
 
 def expected_error_deg(confidence: float) -> float:
@@ -52,6 +54,7 @@ class Reading:
         self.ellipse: Ellipse | None = None
         self.steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
         self.openness /= usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)
+        self.linear_openness = self.openness**OPENNESS_POWER if later else self.openness
         self.is_shut = self.openness < (SHUT_BELOW if later else _FORMAT_1_SHUT_BELOW)
         self.spread = later[5] if later else float(not self.pupil_seen)
         # Between narrow lids, the pupil's place is often known though it is too unsure for gaze.
