@@ -23,7 +23,7 @@ _SAME_CAMERA = 0.9  # No two eyes match this well.
 _SKIN_SHARES = 0.04, 0.35  # Of the pupil's move, by which lids and skin may seem to shift the picture:
 _SKIN_MARGIN = 2.0  # this many times what they often do in this face.
 _PAIR_LAGS, _PAIR_GAIN = (3, 8, 20), 2.5  # Near frames differ by less than all that gaze does, so they count more.
-_SURE_SLIP = 2.0  # Times `STILL_IRISES`.
+_SURE_SLIPS = 0.6, 2.0  # Times `STILL_IRISES`, for the stillest skin and the most mobile.
 
 
 @dataclass(frozen=True)
@@ -91,28 +91,31 @@ def without_slip(images: np.ndarray, pupils: np.ndarray, layout: Layout) -> np.n
     images, pupils = images[chosen], pupils[chosen]
     rough = _fit(images, layout, learn_gaze=False)
     shifts = rough.measure_images(images)[0] @ rough.to_eye_motion
-    partners = _partners(shifts, pupils @ rough.to_eye_motion[4:] - shifts)
+    moved, looked = _distances(shifts), _distances(pupils @ rough.to_eye_motion[4:] - shifts)
+    skin_share = np.clip(_SKIN_MARGIN * np.percentile(moved.diagonal(1) / (looked.diagonal(1) + 1), 75), *_SKIN_SHARES)
+    partners, sure_slip = _partners(moved > 1 + skin_share * looked), np.interp(skin_share, _SKIN_SHARES, _SURE_SLIPS)
     aligned = images
     for _ in range(_ALIGNMENT_ROUNDS):  # The first template is blurred by the slip, and finds too little of it.
         poses = _fit(aligned, layout, learn_gaze=True, partners=partners).measure_images(images)[0]
-        shifts = poses @ rough.to_eye_motion
-        distances = np.linalg.norm(shifts[:, None] - shifts, axis=2)
-        usual = np.minimum(distances, _SURE_SLIP).sum(axis=1).argmin()  # Where the headset sat most often.
-        sureness = (distances[usual, :, None] / _SURE_SLIP) ** 4
+        distances = _distances(poses @ rough.to_eye_motion)
+        usual = np.minimum(distances, sure_slip).sum(axis=1).argmin()  # Where the headset sat most often.
+        sureness = (distances[usual, :, None] / sure_slip) ** 4
         if sureness.max() < 1:
             break
         aligned = np.array(list(map(_unmoved, images, (poses - poses[usual]) * sureness / (1 + sureness))))
     return aligned
 
 
-def _partners(shifts: np.ndarray, gazes: np.ndarray) -> np.ndarray:
-    """Return for each frame a later one, up to which the picture has shifted no more than gaze explains."""
-    moved, looked = (np.linalg.norm(places[:, None] - places, axis=2) for places in (shifts, gazes))
-    skin_share = np.clip(_SKIN_MARGIN * np.percentile(moved.diagonal(1) / (looked.diagonal(1) + 1), 75), *_SKIN_SHARES)
-    has_slipped = np.triu(moved > 1 + skin_share * looked)
-    has_slipped[:, 1:] |= np.triu(has_slipped.diagonal(1) & np.ones((len(shifts), 1), bool))
-    lasts = np.where(has_slipped.any(axis=1), has_slipped.argmax(axis=1), len(shifts)) - 1
-    return np.minimum(np.arange(len(shifts)) + np.resize(_PAIR_LAGS, len(shifts)), lasts)
+def _distances(places: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(places[:, None] - places, axis=2)
+
+
+def _partners(slipped_between: np.ndarray) -> np.ndarray:
+    """Return for each of N frames a later one, up to which nothing has slipped, by an (N, N) table of pairs."""
+    count = len(slipped_between)
+    is_barred = np.triu(slipped_between | np.r_[False, slipped_between.diagonal(1)], 1)
+    lasts = np.where(is_barred.any(axis=1), is_barred.argmax(axis=1), count) - 1
+    return np.minimum(np.arange(count) + np.resize(_PAIR_LAGS, count), lasts)
 
 
 def _unmoved(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
