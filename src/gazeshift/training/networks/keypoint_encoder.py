@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from gazeshift.training.networks.layers import cell_centres, conv_block, lift_shadows
 
-PATCH_PX = 32  # The refinement stage covers one iris diameter.
+PATCH_PX = 32
+PATCH_IRISES = 0.8  # The side of the refinement stage's patch. One that is too large harms more than one too small.
 _USUAL_IRIS_DIAMETER = 0.55
 _DESCRIPTION_SIZE = 16 * 16 + 32 + 32 + 2 + 2
 MASK_FLOOR = 0.1  # Faint doubts all over the patch would outweigh a small pupil.
@@ -153,10 +154,11 @@ class KeypointEncoder(nn.Module):
     def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Turn (B, 1, H, W) grey levels into embeddings (B, 2K), and the `STATE` and `POSE` of `tracking.model`."""
         coarse = self.coarse_stage(images)
-        refined = self.refinement_stage(images, scale, coarse.pupil, coarse.iris_diameter, coarse)
+        refined = self.refinement_stage(images, scale, coarse.pupil, PATCH_IRISES * coarse.iris_diameter, coarse)
         visible, apart = refined.state_logits.sigmoid().split(1, dim=1)
         openness, spread = apart * refined.lid_gap.relu(), refined.log_spread.exp()
-        state = [coarse.iris_diameter, refined.pupil_diameter, visible, openness, spread, refined.covariance]
+        covariance = PATCH_IRISES**2 * refined.covariance
+        state = [coarse.iris_diameter, refined.pupil_diameter, visible, openness, spread, covariance]
         embedding = (
             refined.pupil if coarse.others is None else torch.cat([refined.pupil, coarse.others.flatten(1)], dim=1)
         )

@@ -13,6 +13,7 @@ from gazeshift.tracking.model import POSE, STATE
 from gazeshift.training.networks.keypoint_encoder import (
     COVARIANCE_GAIN,
     MASK_FLOOR,
+    PATCH_IRISES,
     PATCH_PX,
     SHARPNESS,
     KeypointEncoder,
@@ -29,14 +30,14 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
     coarse, context = _poll(encoder.pupil_maps, by_cell, as_array(encoder.cells))
     lids, lid_context = _poll(encoder.lid_maps, by_cell, as_array(encoder.lid_cells))
 
-    iris_radius = affine(np.exp(coarse), lambda x, y, iris_diameter: [0.5 * iris_diameter])
-    reach = iris_radius / scale
+    half_side = affine(np.exp(coarse), lambda x, y, iris_diameter: [0.5 * PATCH_IRISES * iris_diameter])
+    reach = half_side / scale
     centre = coarse[..., :2]
     near = recorded_layers(encoder.patch_near, _lift_shadows(_patch(encoder, image, centre, reach, input_wh)))
     far = recorded_layers(encoder.patch_far, near)
     around_pupil = np.concatenate([recorded_layers(encoder.patch_whole, far), context], axis=1)
     head = recorded_layers(encoder.head, around_pupil)
-    scales = iris_radius / reach  # A profile gives one scale for all frames.
+    scales = half_side / reach  # A profile gives one scale for all frames.
     description = np.concatenate([around_pupil, lid_context, (centre - lids[..., :2]) / reach, scales], axis=1)
     mixed = recorded_layers(encoder.patch_mix, near + recorded_layers(encoder.patch_back, far))
     moments, covariance, log_area, log_stretch = _ellipse(encoder, mixed)
@@ -56,7 +57,7 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
         np.concatenate([coarse, head, log_area, log_stretch], axis=1),
         lambda x, y, iris, dx, dy, size, spread, visible, apart, area, stretch: [
             iris,
-            iris + 0.5 * (area + np.log(4 / np.pi)) + 0.6 * stretch + 0.05 * size,
+            iris + 0.5 * (area + np.log(4 / np.pi * PATCH_IRISES**2)) + 0.6 * stretch + 0.05 * size,
             visible,
             apart,
             spread - 3.5,
@@ -67,7 +68,8 @@ def keypoint_graph(encoder: KeypointEncoder, input_wh: tuple[int, int], *, with_
         np.concatenate([lids, recorded_layers(encoder.lid_head, description)], axis=1),
         lambda x, y, vote, change: [*[np.ones_like(x)] * 3, vote + 0.2 * change, np.ones_like(x)],
     )
-    graph.output("state", np.concatenate([values * graph.op("Relu", factors), covariance], axis=1), len(STATE))
+    state = [values * graph.op("Relu", factors), PATCH_IRISES**2 * covariance]
+    graph.output("state", np.concatenate(state, axis=1), len(STATE))
     overview = recorded_layers(encoder.pose_maps, features).mean(axis=(2, 3))
     pose = recorded_layers(
         encoder.pose_head, np.concatenate([description, COVARIANCE_GAIN * covariance, overview], axis=1)

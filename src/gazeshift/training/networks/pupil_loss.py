@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from gazeshift.training.networks.keypoint_encoder import CoarseOutput, KeypointEncoder, RefinedOutput
 
 _PARTED_OPENNESS = 0.12
+_PATCH_SHIFT, _PATCH_SPREAD = -0.13, 0.14  # Of the logarithm of the patch's side. Real irises are often misjudged.
 
 
 def transformed_points(points: Tensor, transforms: Tensor) -> Tensor:
@@ -41,7 +42,7 @@ def teacher_forced_stages(
     offset = (coarse.pupil.detach() - pupil).clamp(-most_offset, most_offset)
     centre = pupil + offset + 0.03 * iris_diameter * torch.randn_like(pupil)
     side = coarse.iris_diameter.detach().clamp(0.7 * iris_diameter, 1.4 * iris_diameter)
-    jittered_side = side * (0.06 * torch.randn_like(side)).exp()
+    jittered_side = side * (_PATCH_SPREAD * torch.randn_like(side) + _PATCH_SHIFT).exp()
     return coarse, encoder.refinement_stage(views, scale, centre, jittered_side, coarse)
 
 
