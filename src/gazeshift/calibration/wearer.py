@@ -66,7 +66,8 @@ def calibrate_wearer(
     if lack and not (sees_eyeball and encoder.settings.reads_state and calibrator == "default"):
         raise CalibrationError(lack)
 
-    sighter, offset_s, notices = Sighter(opened, encoder.state_reader, framing), 0.0, []
+    sighter, offset_s = Sighter(opened, encoder.state_reader, framing), 0.0
+    notices: list[str] = []
     advise = partial(training_advice, opened, encoder, framing, labelled.frames)
     if lack:
         with adding_advice(advise):

@@ -45,7 +45,8 @@ def weighed_together(
 ) -> dict[str, list[Orientation]]:
     """Return each eye's orientations, the likeliest first, given that two eyes move alike."""
     if len(candidates) == 2:
-        _, *rows = np.intersect1d(*(one.seen.frames for one in evidence.values()), return_indices=True)
+        left, right = evidence.values()
+        _, *rows = np.intersect1d(left.seen.frames, right.seen.frames, return_indices=True)
         left_deg, right_deg = (
             np.array([one.fit.model.angles_deg(evidence[eye].pupils[own]) for one in candidates[eye]])
             for eye, own in zip(evidence, rows, strict=True)

@@ -64,7 +64,7 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: np.ndarray) -> "Sightings":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Sightings":
         return Sightings(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     def within(self, span: range) -> "Sightings":

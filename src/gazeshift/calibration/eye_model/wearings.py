@@ -21,7 +21,8 @@ _MOST_WEARINGS, _MOST_TRIES = 12, 40
 
 def find_wearings(sighter: Sighter, sightings: dict[str, Sightings], span: range) -> list[range]:
     """Return consecutive spans that cover `span`. In each, the eyes' centres keep about one place in the picture."""
-    waiting, wearings = [span], []
+    waiting = [span]
+    wearings: list[range] = []
     while waiting:
         part = waiting.pop()
         cuts = (_cut(sighter, eye, seen.within(part)) for eye, seen in sightings.items())
