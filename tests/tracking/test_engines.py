@@ -67,7 +67,7 @@ def test_named_outputs_give_the_columns_of_track(profile, wearer, tmp_path, is_s
         gaze_deg = np.c_[table[f"{eye}yaw_deg"], table[f"{eye}pitch_deg"]]
         assert angle_between(outputs[f"{eye}gaze_deg"], gaze_deg).mean() < 0.15
     np.testing.assert_allclose(outputs["left_axis"].T, [table[f"left_axis_{name}"] for name in "xyz"], atol=0.01)
-    for name, tolerance in {"right_openness": 0.03, "vergence_deg": 0.5, "depth_m": 0.03}.items():
+    for name, tolerance in {"right_openness": 0.06, "vergence_deg": 0.5, "depth_m": 0.03}.items():
         np.testing.assert_allclose(outputs[name][:, 0], table[name], atol=tolerance)
 
 

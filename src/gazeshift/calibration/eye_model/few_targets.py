@@ -54,20 +54,17 @@ def calibrate_on_few(sighter: Sighter, targets: Targets) -> Aimed:
         surveys[eye] = Survey(seen, camera, sighter.reader, subject_of(recording, eye), other_eye)
     evidence = {eye: survey.evidence for eye, survey in surveys.items()}
     looks = {eye: _looks(evidence[eye], labelled[eye], subject_of(recording, eye)) for eye in surveys}
-    found = weighed_together(
-        evidence, {eye: orientations(eye, evidence[eye], looks[eye], surveys[eye].fit) for eye in surveys}
-    )
+    candidates = {eye: orientations(eye, evidence[eye], looks[eye], surveys[eye].fit) for eye in surveys}
+    found = weighed_together(evidence, candidates)
     ups = sharpened_ups(list(evidence.values()), [best.fit.model for best, *_ in found.values()])
 
     aimed = Aimed({}, {}, [])
     for (eye, (best, *_)), up in zip(found.items(), ups, strict=True):
         subject = subject_of(recording, eye)
         _check_follows(surveys[eye].fit, best.fit, looks[eye], subject)
-        fit = (
-            best.fit
-            if best.up_is_misread
-            else evidence[eye].fit(up, looks[eye], mirrored=best.is_mirrored, like=best.fit)
-        )
+        fit = best.fit
+        if not best.up_is_misread:
+            fit = evidence[eye].fit(up, looks[eye], mirrored=best.is_mirrored, like=fit)
         error_deg = _expected_error_deg(fit, found[eye], subject)
         reach_deg = angle_between(_FIELD_DEG[:, None], looks[eye].angles_deg).min(axis=1).mean()
         reader = Quantised(sighter.reader, evidence[eye].seen.images, sighter.cameras[eye].aspect)
@@ -100,7 +97,8 @@ def _looks(evidence: Evidence, targets: Targets, subject: str) -> Looks:
 
 def _check_follows(free: ModelFit, fit: ModelFit, looks: Looks, subject: str) -> None:
     misses_deg = angle_between(fit.model.angles_deg(looks.pupils), looks.angles_deg)
-    if np.average(misses_deg, weights=looks.weights) > _MOST_MISS_DEG or fit.cost - free.cost > _MOST_STRAIN:
+    strain = fit.cost - free.cost - looks.weights.sum()  # Each target's noise costs about 1.
+    if np.average(misses_deg, weights=looks.weights) > _MOST_MISS_DEG or strain > _MOST_STRAIN:
         raise CalibrationError(
             f"{subject} does not follow the targets: no eye turns as they say. Check that they are in degrees, belong "
             "to this recording, and count from its start."

@@ -16,15 +16,17 @@ from gazeshift.calibration.eye_model.sightings import USUAL_RADIUS_IRISES, Camer
 from gazeshift.geometry import to_vector, unit
 from gazeshift.tracking.eye_model import EyeModel
 
-_YAW_RADIUS_IRISES, _YAW_RADIUS_SPREAD = 1.1, 0.06  # Of the pupil's path, in millimetres of both.
+# Ohlendorf and others (2022) put the pivots 15.3 and 12.5 mm behind the cornea, which makes the radius in yaw 1.06 iris
+# diameters and the flattening 0.77. The values here lie between those and what real recordings show.
+_YAW_RADIUS_IRISES, _YAW_RADIUS_SPREAD, _FLATTENING = 1.1, 0.06, 0.82
+_NEARNESS = 0.29  # A camera 3 cm from the cornea.
 _NETWORK_IRIS_SPREAD = 0.1
 _LEAST_UP_SPREAD, _SURE_UP = np.radians(8), 0.9
-_NEARNESS, _FLATTENING = 0.29, 0.82
 _REFRACTION = 0.145  # The cornea shows the pupil as if it were turned towards the camera by about this share.
 _AHEAD_SPREAD = np.radians(15)  # Of the usual gaze.
 _SHAPE_NOISE, _LEAN_NOISE = 0.025, 0.15
 _TARGET_NOISE = np.radians(0.5)
-_INDEPENDENT_FRAMES = 12
+_INDEPENDENT_FRAMES = 12  # All frames together count as this many, since their errors are alike.
 _CELL_IRISES = 0.05
 _SHARP = (0.3, 0.8)  # An ellipse counts from the first of these confidences, and fully from the second.
 _ROUNDS = 12
@@ -156,10 +158,9 @@ class Evidence:
         irises = self._irises / model.magnifications(places)
         iris_spread = np.hypot(_YAW_RADIUS_SPREAD, _NETWORK_IRIS_SPREAD if self.measured_irises is None else 0)
         weights = _INDEPENDENT_FRAMES * self._shares
+        sharp_weights = weights * np.interp(self.seen.sharpness, _SHARP, (0, 1))
         return [
-            _softened(
-                (shapes - self.seen.shapes) / _SHAPE_NOISE, weights * np.interp(self.seen.sharpness, _SHARP, (0, 1))
-            ),
+            _softened((shapes - self.seen.shapes) / _SHAPE_NOISE, sharp_weights),
             _softened((leans - self.seen.pose("axis_x", "axis_y")) / _LEAN_NOISE, weights),
             self._shares @ np.log(np.abs(irises) * _YAW_RADIUS_IRISES) / iris_spread,
         ]
