@@ -63,6 +63,11 @@ def follows_pupil(model: Model, images: np.ndarray, aspects: float | np.ndarray)
     )
 
 
+def pupil_doubt_irises(model: Model, images: np.ndarray, aspect: float) -> float:
+    """Return how far the pupils that the model finds in these images and in their mirror images lie apart."""
+    return _evidence(model, images, aspect)[1]
+
+
 def _evidence(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> tuple[float, float, float]:
     """Return the share of frames with a pupil, how far their mirror images disagree on it, and `followed_change`."""
     answers = [model.encode(images[:, ::y, ::x], aspects) for x, y in MIRRORS]

@@ -9,7 +9,7 @@ from gazeshift.calibration.eye_model.limbus import iris_diameters
 from gazeshift.calibration.eye_model.roll import sharpened_ups
 from gazeshift.calibration.eye_model.sightings import Camera, Sightings
 from gazeshift.calibration.habits import fit_usual_openness, gaze_per_pose
-from gazeshift.calibration.legibility import follows_pupil
+from gazeshift.calibration.legibility import pupil_doubt_irises
 from gazeshift.calibration.slip_fit import Layout, fit_slip_estimator, without_slip
 from gazeshift.errors import CalibrationError
 from gazeshift.geometry import to_vector, unit
@@ -26,6 +26,7 @@ _STRAY_SHARE = 0.02  # Of the frames, at either end of the pupil's travel.
 _MOST_STEP_IRISES = 0.17  # By which the eye's centre seems to move from one sampled frame to the next.
 _SAME_FACE = 0.5  # The correlation of such frames.
 _JUDGED_FRAMES = 24
+_MOST_DOUBT_IRISES = 0.035  # About 2°.
 
 
 def shows_one_eye(seen: Sightings, camera: Camera) -> bool:
@@ -59,7 +60,8 @@ class Survey:
         if not shows_one_eye(seen, camera):
             raise CalibrationError(f"{subject} does not show one eye that stays in place, so no eyeball fits it.")
         self._check_moves(seen.pupils, subject)
-        if not follows_pupil(reader, seen.images[:: max(len(seen) // _JUDGED_FRAMES, 1)], camera.aspect):
+        judged = seen.images[:: max(len(seen) // _JUDGED_FRAMES, 1)]
+        if pupil_doubt_irises(reader, judged, camera.aspect) > _MOST_DOUBT_IRISES:
             raise CalibrationError(f"{subject} has no pupil that the model follows, so no eyeball fits it.")
 
         layout = Layout(
