@@ -18,7 +18,7 @@ from gazeshift.tracking.validity.view import EyeInView
 class _EyeRules:
     def __init__(self, settings: EyeSettings) -> None:
         self.history: History = new_history()
-        self._stalls, self._view = Stalls(self.history), EyeInView()
+        self._stalls, self._view = Stalls(self.history), EyeInView(self.history)
         self._lids, self._fit = Lids(self.history), Fit(self.history) if settings.usual_match else None
 
     def judge(self, reading: Reading) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gazeshift.geometry import from_pixels
-from gazeshift.tracking.validity.reading import Reading
+from gazeshift.tracking.validity.reading import History, Reading
 
 _SURELY_OPEN = 0.55
 _SURE_SPREAD = 0.09  # In iris diameters.
@@ -16,13 +16,17 @@ def thumbnail_of(image: np.ndarray) -> np.ndarray:
 
 
 class EyeInView:
-    def __init__(self) -> None:
+    def __init__(self, history: History) -> None:
+        self._history = history
         self._open_eye: Reading | None = None
 
     def judge(self, reading: Reading) -> None:
         """A doubtful pupil counts only once an eye has surely been seen, since a tiny eye gives nothing better."""
         if reading.pupil_seen and reading.spread < _SURE_SPREAD:
-            if reading.openness > _SURELY_OPEN or self._open_eye is None:
+            if self._open_eye is None:
+                for earlier in self._history:
+                    earlier.in_view |= earlier.is_placed
+            if self._open_eye is None or reading.openness > _SURELY_OPEN:
                 self._open_eye = reading
         elif not reading.fit > _SAME_FACE:
             open_eye = self._open_eye
