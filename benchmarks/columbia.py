@@ -20,7 +20,7 @@ GROUPS = {
     "table8": TABLES["table8"],
 }
 FAST_STEPS = 3000  # About 2 minutes on two cores.
-STEPS = 15_000  # About 10 minutes of `remote` on two cores.
+STEPS = 12_000  # An estimate of what `remote` does in 10 minutes on two cores.
 BASELINE = "standardised pixels"
 
 
