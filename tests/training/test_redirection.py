@@ -8,14 +8,15 @@ import torch
 from safetensors.torch import load_file
 
 import gazeshift
-from gazeshift.calibration.legibility import follows_pupil
 from gazeshift.errors import CalibrationError, TrainingError
 from gazeshift.geometry import angle_between
 from gazeshift.sources.framing import resized
 from gazeshift.tracking.model import Model
 from gazeshift.training.changes import find_blinks
+from gazeshift.training.frame_cache import row_type
 from gazeshift.training.networks.point_encoder import PointEncoder
 from gazeshift.training.networks.warp import Warp
+from gazeshift.training.route import is_blind
 
 INPUT_WH = 128, 96
 
@@ -112,8 +113,10 @@ def test_a_model_that_is_sure_of_a_spot_on_the_lens_does_not_follow_the_pupil(pl
     with_spot = video[::5].copy()
     with_spot[:, 24:72, 40:88] = plain[15, 24:72, 40:88]
 
-    assert follows_pupil(Model(), plain[::5], 4 / 3)
-    assert not follows_pupil(Model(), with_spot, 4 / 3)
+    for images, expected in ((plain[::5], False), (with_spot, True)):
+        rows = np.zeros(len(images), row_type(INPUT_WH))
+        rows["image"], rows["aspect"] = images, 4 / 3
+        assert is_blind(Model(), rows, ["eye"]) == expected
 
 
 @pytest.mark.parametrize(("cause", "steady_share"), [("no usable eye", 0), ("no moving eye", 1)])

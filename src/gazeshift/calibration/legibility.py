@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import cv2
 import numpy as np
 
 from gazeshift.errors import CalibrationError
-from gazeshift.geometry import aspect_scale, to_pixels
+from gazeshift.geometry import aspect_scale
 from gazeshift.sources.framing import Framing
 from gazeshift.sources.recording import Recording
 from gazeshift.tracking.model import Model, state_column
@@ -21,9 +20,8 @@ from gazeshift.tracking.validity.pupil import shows_pupil
 _JUDGED_FRAMES = 100
 MIRRORS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
 _LEAST_SEEN_SHARE = 0.5
-_MOST_DISAGREEMENT_IRISES = 0.016  # Real eyes that are read to a degree or better stay under 0.008.
-_MOST_FOLLOWED_CHANGE = 0.8
-_PATCH_IRISES = 0.7
+_MOST_DOUBT_IRISES = 0.023  # Eyes that are read to about a degree have 0.003 to 0.015, and misread ones 0.026 or more.
+_ASTRAY_IRISES, _MOST_ASTRAY_SHARE = 0.05, 0.1
 
 
 def training_advice(recording: Recording, model: Model, framing: Framing, frames: np.ndarray) -> str | None:
@@ -54,46 +52,26 @@ def adding_advice(advise: Callable[[], str | None]) -> Iterator[None]:
 
 
 def follows_pupil(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> bool:
-    """Say whether the model follows the pupil in these (N, H, W) prepared images of one eye."""
-    seen_share, disagreement_irises, followed_change = _evidence(model, images, aspects)
-    return (
-        seen_share >= _LEAST_SEEN_SHARE
-        and disagreement_irises <= _MOST_DISAGREEMENT_IRISES
-        and followed_change <= _MOST_FOLLOWED_CHANGE
-    )
+    """Say whether the model finds a pupil in these (N, H, W) prepared images, and the same in their mirror images."""
+    apart_irises = _disagreements_irises(model, images, aspects)
+    if len(apart_irises) < _LEAST_SEEN_SHARE * len(images):
+        return False
+    is_steady = np.percentile(apart_irises, 75) <= _MOST_DOUBT_IRISES
+    return bool(is_steady and np.mean(apart_irises > _ASTRAY_IRISES) <= _MOST_ASTRAY_SHARE)
 
 
 def pupil_doubt_irises(model: Model, images: np.ndarray, aspect: float) -> float:
     """Return how far the pupils that the model finds in these images and in their mirror images lie apart."""
-    return _evidence(model, images, aspect)[1]
+    apart_irises = _disagreements_irises(model, images, aspect)
+    return float(np.percentile(apart_irises, 75)) if len(apart_irises) else np.inf
 
 
-def _evidence(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> tuple[float, float, float]:
-    """Return the share of frames with a pupil, how far their mirror images disagree on it, and `followed_change`."""
+def _disagreements_irises(model: Model, images: np.ndarray, aspects: float | np.ndarray) -> np.ndarray:
+    """Return one for each image in which the model sees a pupil."""
     answers = [model.encode(images[:, ::y, ::x], aspects) for x, y in MIRRORS]
     pupils, states = np.array([points[:, :2] for points, _ in answers]) * MIRRORS[:, None], answers[0][1]
     seen = shows_pupil(states)[:, 0]
     if not seen.any():
-        return 0.0, np.inf, 1.0
-    iris_diameter = float(np.median(state_column(states[seen], "iris_diameter")))
+        return np.zeros(0)
     apart = np.linalg.norm((pupils - pupils.mean(axis=0)) * aspect_scale(aspects), axis=-1).mean(axis=0)
-    disagreement_irises = np.percentile(apart[seen], 75) / iris_diameter
-    return seen.mean(), disagreement_irises, followed_change(images[seen], pupils[0, seen], iris_diameter)
-
-
-def followed_change(images: np.ndarray, points: np.ndarray, iris_diameter: float) -> float:
-    """Return how much a patch that moves with the point changes between frames, over a patch that stays behind."""
-    size_wh = images.shape[2], images.shape[1]
-    side_px = max(round(_PATCH_IRISES * iris_diameter * np.sqrt(np.prod(size_wh)) / 2), 5)
-    places_px = to_pixels(points, size_wh)
-
-    def patch(frame: int, place: int) -> np.ndarray:
-        values = cv2.getRectSubPix(images[frame], (side_px, side_px), tuple(places_px[place]), patchType=cv2.CV_32F)
-        return (values - values.mean()) / (values.std() + 1)
-
-    changes = [
-        [np.square(patch(one, one) - patch(other, place)).mean() for place in (other, one)]
-        for one, other in enumerate(np.random.default_rng(0).permutation(len(images)))
-    ]
-    following, staying = np.mean(changes, axis=0) + 1e-6
-    return float(following / staying)
+    return apart[seen] / np.median(state_column(states[seen], "iris_diameter"))

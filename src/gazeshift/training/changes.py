@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gazeshift.geometry import from_pixels
+from gazeshift.geometry import from_pixels, to_pixels
 from gazeshift.sources.stream import nearest
 
 SIZE_WH = 64, 48
 FINE_PX, COARSE_PX = (0.6, 3.0), (2.5, 7.0)  # The blurs between which `detail` lies.
+_CONTRAST_FLOOR = 0.15  # Of the frame's mean. It keeps flat skin from being blown up into noise.
 _THUMBNAIL_WH = 16, 12
 _BLINK_REACH_S = 0.3  # This long before and after its middle, a blink is over.
 _HALF_SHUT_S = 0.2
@@ -18,15 +19,26 @@ _HALF_SHUT_S = 0.2
 _LEAST_BLINK_DISTANCE, _LEAST_DETOUR = 1.0, 0.5
 _ALIKE_SHARE = 0.4  # Of a blink's distance from the open eye.
 _MOST_EXAMPLES = 200
+_PATCH_IRISES = 0.7
 _MAIN_CHANGES = 5  # Principal components. Noise spreads over all of them.
 
 
 def detail(image: np.ndarray, sigmas_px: tuple[float, float] = FINE_PX) -> np.ndarray:
-    """Return a frame's structure at `SIZE_WH`, with a deviation of 1. Shading and exposure are gone from it."""
+    """Return a frame's structure at `SIZE_WH`, with even contrast, so that a faint iris counts beside lashes."""
+    band = _band(image, sigmas_px)
+    side_px = 2 * round(sigmas_px[1]) + 1
+    return _standardised(band / np.sqrt(cv2.blur(band * band, (side_px, side_px)) + _CONTRAST_FLOOR))
+
+
+def _band(image: np.ndarray, sigmas_px: tuple[float, float]) -> np.ndarray:
+    """Take out shading, exposure and grain."""
     small = cv2.resize(image, SIZE_WH, interpolation=cv2.INTER_AREA).astype(np.float32)
     sharp, soft = (cv2.GaussianBlur(small, (2 * round(2.4 * sigma_px) + 1,) * 2, sigma_px) for sigma_px in sigmas_px)
-    band = sharp - soft
-    return band / (cv2.norm(band) / band.size**0.5 + 0.1)
+    return _standardised(sharp - soft)
+
+
+def _standardised(band: np.ndarray) -> np.ndarray:
+    return band / (cv2.norm(band) / band.size**0.5 + 0.01)
 
 
 @dataclass(frozen=True)
@@ -51,14 +63,32 @@ class MovingPart:
 
 
 def steadiness_and_motion(images: np.ndarray) -> tuple[float, float]:
-    """Return the share of the `detail` that all frames have in common, and how much frames differ beyond noise."""
-    details = np.array([detail(image).ravel() for image in images]) / np.sqrt(np.prod(SIZE_WH))
+    """Return the share of fine structure that all frames have in common, and how much frames differ beyond noise."""
+    details = np.array([_band(image, FINE_PX).ravel() for image in images]) / np.sqrt(np.prod(SIZE_WH))
     centred = details - details.mean(axis=0)
     variances, directions = np.linalg.eigh(centred @ centred.T)
     main = directions[:, -_MAIN_CHANGES:] * np.sqrt(np.abs(variances[-_MAIN_CHANGES:]))
     # Blinks are too rare to reach this percentile.
     motion = np.percentile(np.square(main[:, None] - main).sum(axis=-1), 75)
     return float(np.square(details.mean(axis=0)).sum()), float(motion)
+
+
+def followed_change(images: np.ndarray, points: np.ndarray, iris_diameter: float) -> float:
+    """Return how much a patch that moves with the point changes between frames, over a patch that stays behind."""
+    size_wh = images.shape[2], images.shape[1]
+    side_px = max(round(_PATCH_IRISES * iris_diameter * np.sqrt(np.prod(size_wh)) / 2), 5)
+    places_px = to_pixels(points, size_wh)
+
+    def patch(frame: int, place: int) -> np.ndarray:
+        values = cv2.getRectSubPix(images[frame], (side_px, side_px), tuple(places_px[place]), patchType=cv2.CV_32F)
+        return (values - values.mean()) / (values.std() + 1)
+
+    changes = [
+        [np.square(patch(one, one) - patch(other, place)).mean() for place in (other, one)]
+        for one, other in enumerate(np.random.default_rng(0).permutation(len(images)))
+    ]
+    following, staying = np.mean(changes, axis=0) + 1e-6
+    return float(following / staying)
 
 
 def _pixel_places(numbers: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ _Judge = Callable[[np.ndarray], str | None]  # Says what is wrong with some fram
 
 
 def check_frames(frames: Frames, recipe: Recipe, clip_names: Sequence[str]) -> None:
-    find_problem = motion_problem if recipe.method == "warp" else partial(_pupil_problem, Model())
+    find_problem = motion_problem if recipe.method == "warp" else partial(pupil_problem, Model())
     if recipe.is_remote:
         check_crops(frames, ", ".join(clip_names))
     elif isinstance(frames, DatasetFrames):
@@ -84,7 +84,7 @@ def motion_problem(rows: np.ndarray) -> str | None:
     return _NO_MOTION if motion < _MIN_MOTION else None
 
 
-def _pupil_problem(starter: Model, rows: np.ndarray) -> str | None:
+def pupil_problem(starter: Model, rows: np.ndarray) -> str | None:
     if not len(rows):
         return _NO_EYE
     images = np.stack([resized(image, starter.settings.input_wh) for image in rows["image"]])

@@ -10,7 +10,7 @@ from gazeshift.calibration.legibility import follows_pupil
 from gazeshift.datasets.split import spread_rows
 from gazeshift.geometry import aspect_scale
 from gazeshift.tracking.model import Model, state_column
-from gazeshift.training.checks import motion_problem
+from gazeshift.training.checks import motion_problem, pupil_problem
 from gazeshift.training.dataset_frames import Frames
 from gazeshift.training.objectives.pseudo_labels import clip_sampler
 
@@ -29,7 +29,9 @@ def is_blind(model: Model, frames: np.ndarray, clip_names: Sequence[str]) -> boo
     sample, verdicts = clip_sampler(frames), {}
     for clip in spread_rows(len(clip_names), _MOST_JUDGED_CLIPS):
         if motion_problem(rows := sample(clip)) is None:
-            verdicts[clip_names[clip]] = follows_pupil(model, rows["image"], rows["aspect"])
+            # The picture moves, so a pupil that stays put is something else, such as a spot on the lens.
+            is_found = follows_pupil(model, rows["image"], rows["aspect"])
+            verdicts[clip_names[clip]] = is_found and pupil_problem(model, rows) is None
     unread = [name for name, is_read in verdicts.items() if not is_read]
     if len(unread) > _MOST_UNREAD_SHARE * len(verdicts):
         log.info("The starting model cannot follow the pupil in %s, so redirection alone learns the eye.", unread[0])

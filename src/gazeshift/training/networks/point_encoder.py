@@ -91,10 +91,10 @@ def point_graph(encoder: PointEncoder, input_wh: tuple[int, int]) -> bytes:
 
 
 def _state(openness: np.ndarray) -> list[np.ndarray]:
-    """A frame gives gaze from an openness of one half, where `pupil_visible` passes the least that tracking asks."""
+    """By the rules of `shows_pupil`, a frame then gives gaze from an openness of one half."""
     known = {
         "iris_diameter": np.full_like(openness, NOMINAL_IRIS_DIAMETER),
-        "pupil_visible": openness / 2,
+        "pupil_visible": openness,
         "openness": openness,
         "spread": _SPREAD_IF_SHUT * (1 - openness),
     }

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gazeshift.calibration.legibility import followed_change
 from gazeshift.datasets.split import spread_rows
 from gazeshift.geometry import aspect_scale
 from gazeshift.training.changes import (
@@ -18,6 +17,7 @@ from gazeshift.training.changes import (
     MovingPart,
     detail,
     find_blinks,
+    followed_change,
     with_lids_drawn_shut,
 )
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
