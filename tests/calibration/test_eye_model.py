@@ -9,6 +9,7 @@ from scipy.linalg import orthogonal_procrustes
 
 import gazeshift
 from gazeshift import Framing, View
+from gazeshift.calibration.eye_model import survey
 from gazeshift.calibration.eye_model.sightings import Camera
 from gazeshift.errors import CalibrationError
 from gazeshift.geometry import angle_between, to_pixels, to_vector
@@ -131,12 +132,11 @@ def test_pictures_of_eyes_in_unrelated_places_give_no_axis(caplog):
     assert "does not show one eye" in caplog.text
 
 
-def test_a_pupil_that_the_model_cannot_follow_gives_no_axis():
-    hidden = film()[0].copy()
-    for image, x_px, y_px in zip(hidden, tracked()["eye_pupil_x_px"], tracked()["eye_pupil_y_px"], strict=True):
-        cv2.circle(image, (int(x_px), int(y_px)), 24, int(np.median(image)), -1)
+def test_a_pupil_on_which_mirror_images_disagree_gives_no_axis(monkeypatch, caplog):
+    monkeypatch.setattr(survey, "pupil_doubt_irises", lambda *_: 0.05)  # As for a real iris as dark as its pupil.
 
-    assert np.isnan(axes_of(gazeshift.track(hidden, fps=FPS))).all()
+    assert np.isnan(axes_of(gazeshift.track(film()[0], fps=FPS))).all()
+    assert "no pupil that the model follows" in caplog.text
 
 
 def test_events_come_from_the_axis(tmp_path):
