@@ -110,8 +110,8 @@ def test_calibrate_says_when_training_would_help(video, recording):
 
 
 def test_a_model_that_is_sure_of_a_spot_on_the_lens_does_not_follow_the_pupil(plain, video):
-    with_spot = video[::5].copy()
-    with_spot[:, 24:72, 40:88] = plain[15, 24:72, 40:88]
+    with_spot = np.repeat(plain[15:16], len(video[::5]), axis=0)  # A still pupil, beside an eye that moves.
+    with_spot[:, 24:72, :40] = video[::5, 24:72, 64:104]
 
     for images, expected in ((plain[::5], False), (with_spot, True)):
         rows = np.zeros(len(images), row_type(INPUT_WH))

@@ -84,15 +84,15 @@ def motion_problem(rows: np.ndarray) -> str | None:
     return _NO_MOTION if motion < _MIN_MOTION else None
 
 
-def pupil_problem(starter: Model, rows: np.ndarray) -> str | None:
+def pupil_problem(model: Model, rows: np.ndarray) -> str | None:
     if not len(rows):
         return _NO_EYE
-    images = np.stack([resized(image, starter.settings.input_wh) for image in rows["image"]])
-    pupils, states = starter.encode(images, rows["aspect"])
+    images = np.stack([resized(image, model.settings.input_wh) for image in rows["image"]])
+    points, states = model.encode(images, rows["aspect"])
     seen = shows_pupil(states)[:, 0]
     if seen.mean() < _MIN_SEEN_SHARE:
         return motion_problem(rows) or _NO_EYE
-    travel = np.ptp(np.percentile((pupils * aspect_scale(rows["aspect"]))[seen], [2, 98], axis=0), axis=0).max()
+    travel = np.ptp(np.percentile((points[:, :2] * aspect_scale(rows["aspect"]))[seen], [2, 98], axis=0), axis=0).max()
     if travel < _MIN_TRAVEL_IRISES * np.median(states[seen, STATE.index("iris_diameter")]):
         return _NO_MOTION
     return None
