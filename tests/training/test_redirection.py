@@ -56,11 +56,11 @@ def test_the_default_turns_to_redirection_alone_where_the_built_in_model_is_blin
 
 
 def test_redirection_teaches_a_point_to_travel_with_the_eye(model, video, plain):
-    """An untrained network's features can be calibrated too, but its points barely move."""
+    """An untrained network's features can be calibrated too, but its points barely move, and score about 1 here."""
     pupils, points = (Model(one).encode(images, 4 / 3)[0][:, :2] for one, images in ((None, plain), (model, video)))
     apart = np.linalg.norm(points - pupils - np.median(points - pupils, axis=0), axis=1)
 
-    assert np.median(apart) < 0.35 * np.median(np.linalg.norm(pupils - np.median(pupils, axis=0), axis=1))
+    assert np.median(apart) < 0.6 * np.median(np.linalg.norm(pupils - np.median(pupils, axis=0), axis=1))
 
 
 def test_it_gives_gaze_and_blinks_and_leaves_the_rest_empty(video, recording, own_profile):

@@ -101,5 +101,6 @@ def _with_or_without_eyeball(on_ball: EyeFit, free: EyeFit) -> EyeFit:
     Leaving one of few targets out overstates a free fit's error, so the eyeball must then lead by more.
     """
     handicap = min(np.sqrt(len(free.target_errors_deg) / _TARGETS_FOR_A_FAIR_CONTEST), 1)
-    wins = on_ball.error_deg < handicap * free.error_deg and len(on_ball.bad_targets) <= len(free.bad_targets)
+    to_beat_deg = max(handicap * free.error_deg, _GOOD_ENOUGH_DEG)  # Beyond the targets, geometry holds better.
+    wins = on_ball.error_deg < to_beat_deg and len(on_ball.bad_targets) <= len(free.bad_targets)
     return on_ball if wins else free
