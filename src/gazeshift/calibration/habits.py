@@ -6,7 +6,7 @@ from gazeshift.tracking.mapping import GazeMapping
 from gazeshift.tracking.model import state_column
 from gazeshift.tracking.slip import undo_slip
 
-_GAP_PER_PITCH_DEG = 0.008  # Of the gap: the upper lid follows the eye more than the lower does.
+_GAP_PER_PITCH_DEG = 0.008  # In openness: the upper lid follows the eye more than the lower does.
 _PRIORS_DEG = 25.0, 5.0  # Yaw and pitch must spread by more than this to outweigh that, and no change with yaw.
 _RESTING = 0.12  # A frame further than this share of the gap from the fit shows a blink, a squint or a wide eye.
 _LEAST_GAP = 0.3
@@ -18,7 +18,7 @@ def fit_usual_openness(states: np.ndarray, gaze_deg: np.ndarray) -> tuple[float,
     """Return the resting lids' openness at gaze (0, 0), and its change for each degree of yaw and of pitch."""
     openness, terms = state_column(states, "openness")[:, 0], np.c_[np.ones(len(gaze_deg)), gaze_deg]
     usual = max(float(np.median(openness)), _LEAST_GAP)
-    prior = usual * np.array([1, 0, _GAP_PER_PITCH_DEG])
+    prior = np.array([usual, 0, _GAP_PER_PITCH_DEG])
     stiffness, fitted = np.diag(np.square([1e-3, *_PRIORS_DEG])), prior
     for _ in range(_ROUNDS):
         weights = 1 / (1 + ((openness - terms @ fitted) / (_RESTING * usual)) ** 4)

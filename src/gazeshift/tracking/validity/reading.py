@@ -17,7 +17,7 @@ _FORMAT_1_SHUT_BELOW = 0.35  # Those profiles read a shut eye as about 0.16.
 _PLACED_SPREAD = 0.3  # In iris diameters.
 LID_RANGE = 0.25  # Of the gap ahead: the most by which gaze changes it.
 # The network leans towards the usual gap. This power, fitted on simulated wearers, undoes that for the table.
-OPENNESS_POWER = 1.35
+OPENNESS_POWER = 1.25
 
 
 def expected_error_deg(confidence: float) -> float:
