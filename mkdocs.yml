@@ -34,6 +34,7 @@ nav:
       - formats.md
   - Benchmarks:
       - benchmarks.md
+      - benchmarks-redirection.md
       - benchmarks-paper.md
       - benchmarks-people.md
   - Project:
