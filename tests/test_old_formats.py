@@ -8,6 +8,7 @@ import pytest
 import gazeshift
 
 OLD = Path(__file__).with_name("fixtures") / "format-1"
+SECOND = OLD.with_name("format-2")
 PEOPLE = OLD.with_name("people-format-1")
 RECORDING = OLD / "recording"
 
@@ -25,6 +26,17 @@ def test_a_version_1_profile_gives_the_gaze_that_it_always_gave(tmp_path):
         found = gazeshift.track(RECORDING, profile)
         for name in expected.dtype.names:
             np.testing.assert_allclose(found[name], expected[name], atol=0.02, err_msg=name)
+
+
+def test_a_version_2_profile_and_model_give_what_they_always_gave():
+    expected = np.genfromtxt(SECOND / "gaze.csv", delimiter=",", names=True)
+    found = gazeshift.track(RECORDING, SECOND / "wearer.profile")
+    embedding = np.load(SECOND / "embedding.npy")
+
+    for name in ("yaw_deg", "pitch_deg", "valid", "left_openness", "left_pupil_x_px", "left_axis_x", "vergence_deg"):
+        np.testing.assert_allclose(found[name], expected[name], atol=0.05, err_msg=name)
+    assert np.nanmedian(found["left_pupil_diameter_mm"] / expected["left_pupil_diameter_mm"]) == pytest.approx(1, 0.01)
+    np.testing.assert_allclose(gazeshift.embed(RECORDING, SECOND / "model"), embedding, atol=1e-3)
 
 
 @pytest.mark.parametrize("prefix", ["", "paper-"])
