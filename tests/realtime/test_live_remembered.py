@@ -5,6 +5,7 @@ import shutil
 from http.client import HTTPConnection
 from pathlib import Path
 
+import numpy as np
 import pytest
 from fake_cameras import MjpegCamera
 from live_driver import PATIENCE_S, OscReceiver, sees, until
@@ -15,6 +16,7 @@ from zeroconf import ServiceBrowser, Zeroconf
 
 from gazeshift.realtime import oscquery
 from gazeshift.realtime.osc_input import RECENTRE
+from gazeshift.simulator.anatomy import Anatomy
 
 OLD_HOME = Path(__file__).parents[1] / "fixtures" / "home-0.2.0"
 
@@ -107,7 +109,8 @@ def test_a_client_that_asks_as_vrchat_does_finds_the_port_that_recentres(live, u
     assert page.state()["osc_input"] == {"oscquery": False, "ports": []}
 
 
-def test_a_home_that_0_2_0_wrote_opens_whole(live, person, opened, home):
+def test_a_home_that_0_2_0_wrote_opens_whole(live, person, opened, home, monkeypatch):
+    monkeypatch.setattr(Anatomy, "centre_mm", lambda *_: np.zeros(3))  # That release's eye turned about its centre.
     shutil.copytree(OLD_HOME, home)
     settings = (home / "settings.json").read_text().replace("/tmp/home", home.as_posix())  # Where it was written.
     for eye, url in json.loads(settings)["cameras"].items():

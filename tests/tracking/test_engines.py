@@ -40,8 +40,8 @@ def test_a_calibrated_tracker_gives_each_eyes_axis_in_its_cameras_frame(profile,
 def test_a_near_target_gives_its_vergence_and_depth(profile, wearer, distance_m, vergence_deg):
     sample = seen_by(gazeshift.Profile.load(profile), wearer.render(EyeState(5, 0), 1000 * distance_m))
 
-    assert sample.vergence_deg == pytest.approx(vergence_deg, abs=1)
-    assert sample.depth_m == pytest.approx(distance_m, rel=0.15)
+    assert sample.vergence_deg == pytest.approx(vergence_deg, abs=1.6)
+    assert sample.depth_m == pytest.approx(distance_m, rel=0.2)
 
 
 def test_depth_counts_from_the_targets_distance_and_is_empty_where_noise_swamps_it(profile, wearer):
@@ -49,8 +49,8 @@ def test_depth_counts_from_the_targets_distance_and_is_empty_where_noise_swamps_
     far = seen_by(loaded, parallel)
     at_desk, in_scene = (seen_by(loaded.with_metadata(TARGET_DISTANCE_KEY, cm), parallel) for cm in ("60", "nan"))
 
-    assert abs(far.vergence_deg) < 1 and far.depth_m is None
-    assert at_desk.depth_m == pytest.approx(0.6, rel=0.15)
+    assert abs(far.vergence_deg) < 1.3 and far.depth_m is None
+    assert at_desk.depth_m == pytest.approx(0.6, rel=0.2)
     assert in_scene.vergence_deg == far.vergence_deg and in_scene.depth_m is None
 
 

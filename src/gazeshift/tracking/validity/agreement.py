@@ -43,7 +43,7 @@ class Agreement:
         seen = [eye for eye in (left, right) if eye is not None]
         if left and right and left.reason in (None, "disagree") and right.reason in (None, "disagree"):
             self._compare(left, right, time_s)
-        elif any(eye.reason in ("frozen", "no_eye", "misfit") for eye in seen):  # The bad eye is known.
+        elif any(map(_is_known_bad, seen)):
             self._moves_owed, self._parted_s = 0, None
             self._doubtful.clear()
         else:
@@ -115,3 +115,8 @@ class Agreement:
 
 def _move_deg(start: Reading, end: Reading) -> tuple[float, float]:
     return end.yaw_deg - start.yaw_deg, end.pitch_deg - start.pitch_deg
+
+
+def _is_known_bad(eye: Reading) -> bool:
+    """A face counts as a misfit until it has been judged, which a lowered lid puts off."""
+    return eye.reason in ("frozen", "no_eye") or (eye.reason == "misfit" and eye.has_gaze > 0 and not eye.lid_moves)

@@ -79,5 +79,5 @@ def shows_an_eye(starter: Model, views: Sequence[np.ndarray]) -> bool:
     if not views:
         return False
     height, width = views[0].shape[:2]
-    images = np.array([resized(view[..., 0], starter.settings.input_wh) for view in views])
+    images = np.array([resized(np.atleast_3d(view)[..., 0], starter.settings.input_wh) for view in views])
     return bool(shows_pupil(starter.encode(images, width / height)[1]).mean() > _EYE_SHARE)
