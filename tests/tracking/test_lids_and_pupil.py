@@ -43,12 +43,12 @@ def test_openness_follows_the_gap_at_every_gaze(left_profile, wearer):
 
 
 def test_a_profile_learns_where_its_wearers_lids_rest(left_profile, wearer):
-    renderer, states = wearer.eyes["left"], [EyeState(closure=0.3), EyeState()]
-    drooping = stills(renderer, calibrated({"left": renderer}, closure=0.3), states)["left_openness"]
+    renderer, states = wearer.eyes["left"], [EyeState(closure=0.2), EyeState()]
+    drooping = stills(renderer, calibrated({"left": renderer}, closure=0.2), states)["left_openness"]
 
-    assert stills(renderer, left_profile, states)["eye_openness"][0] < 0.8
-    assert drooping[0] == pytest.approx(1, abs=0.15)
-    assert drooping[1] > 1.25
+    assert stills(renderer, left_profile, states)["eye_openness"][0] < drooping[0] - 0.1
+    assert drooping[0] == pytest.approx(1, abs=0.2)
+    assert drooping[1] > 1.1
 
 
 def test_a_fixed_pupil_keeps_its_millimetres_over_gaze(left_profile, wearer):

@@ -13,7 +13,7 @@ from gazeshift.tracking.validity.reading import Reading, expected_error_deg
 
 _REASONS = get_args(Reason)
 _DOUBTFUL_EDGE, _SURE_EDGE = 0.2, 0.45  # Of an ellipse's confidence.
-_LEAST_EDGE_PX = 8.0  # A smaller pupil has no edge to fit, so the network's place and size stand.
+_LEAST_EDGE_PX = 10.0  # A smaller pupil seldom has a clear edge, and a rough size is better than none.
 _REFRACTION_POWER, _USUAL_DEPTH_POWER = 0.106, 0.22  # Of the axes' ratio, fitted to the simulator's optics.
 _NO_GAZE, _NO_POINT, _NO_SHAPE = (None, None, False, 0.0), (None, None, None), (None,) * 5
 
@@ -84,8 +84,10 @@ def _pupil(reading: Reading, scale: EyeScale) -> tuple[tuple[Number, Number, Num
     """Return the diameter, x and y, and then the five fields from `pupil_diameter_mm` on."""
     x_px, y_px = reading.pupil_px(scale.view_wh)
     ellipse = reading.ellipse
-    if ellipse is None or ellipse.major_px < _LEAST_EDGE_PX:
+    if ellipse is None:
         return (reading.diameter_px or None, x_px, y_px), _NO_SHAPE
+    if ellipse.major_px < _LEAST_EDGE_PX and ellipse.confidence < _SURE_EDGE and reading.pupil_seen:
+        return (ellipse.major_px, x_px, y_px), (None, None, None, None, ellipse.confidence)
     # The centre passes gradually from the network's to the edge's, so that it never jumps.
     share = min(max((ellipse.confidence - _DOUBTFUL_EDGE) / (_SURE_EDGE - _DOUBTFUL_EDGE), 0), 1)
     x_px, y_px = x_px + share * (ellipse.x_px - x_px), y_px + share * (ellipse.y_px - y_px)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from gazeshift.tracking.profile import EyeSettings
 from gazeshift.tracking.validity.agreement import Agreement
 from gazeshift.tracking.validity.fit import Fit
-from gazeshift.tracking.validity.lids import Lids
+from gazeshift.tracking.validity.lids import Lids, mark_falling_together
 from gazeshift.tracking.validity.reading import History, Reading, new_history
 from gazeshift.tracking.validity.stalls import Stalls
 from gazeshift.tracking.validity.view import EyeInView
@@ -47,4 +47,5 @@ class Validity:
             else:
                 rules.judge(reading)
         if self._agreement:
+            mark_falling_together(self._eyes["left"].history, self._eyes["right"].history, time_s)
             self._agreement.judge(readings.get("left"), readings.get("right"), time_s)

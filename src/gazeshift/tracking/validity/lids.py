@@ -20,6 +20,7 @@ _LONGEST_S = 0.6  # up to this. After that it is a squint.
 _SETTLED_OPENNESS = 0.9  # Of the resting one.
 _LOWERED_FIT, _NEARLY_UP_FIT = 0.96, 0.975  # Of the fit at rest.
 _CLEAR_FALL = 0.28  # Of openness.
+_SLIGHT_FALL = 0.03
 _RESTING_S = 0.3  # How fast the resting lid follows the present one.
 _SACCADE_DEG = 10.0  # A lid that falls with a larger move of gaze goes with the eye, and has not dragged it.
 _UNNOTICED_S = 0.07  # A lid drags for about this long before it shows.
@@ -125,6 +126,14 @@ class Lids:
             *falling, before = since(self._history, noticed.time_s - unnoticed_s)
             for reading in falling:
                 reading.lid_moves |= _DRAG_DEG < _distance_deg(reading, before) < _SACCADE_DEG
+
+
+def mark_falling_together(left: History, right: History, time_s: float) -> None:
+    """Two lids mostly fall together. So when one is seen to start, a slight fall of the other counts too."""
+    for own, other in ((left, right), (right, left)):
+        if len(own) > 1 and len(other) > 1 and own[-1].time_s == other[-1].time_s == time_s:
+            has_begun = other[-1].lid_moves and not (other[-2].lid_moves or other[-2].blink)
+            own[-1].lid_moves |= has_begun and own[-1].openness < own[-2].openness - _SLIGHT_FALL
 
 
 def _distance_deg(one: Reading, other: Reading) -> float:
