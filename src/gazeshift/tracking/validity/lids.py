@@ -132,7 +132,7 @@ def mark_falling_together(left: History, right: History, time_s: float) -> None:
     """Two lids mostly fall together. So when one is seen to start, a slight fall of the other counts too."""
     for own, other in ((left, right), (right, left)):
         if len(own) > 1 and len(other) > 1 and own[-1].time_s == other[-1].time_s == time_s:
-            has_begun = other[-1].lid_moves and not (other[-2].lid_moves or other[-2].blink)
+            has_begun = other[-1].lid_moves and other[-1].fits and not (other[-2].lid_moves or other[-2].blink)
             own[-1].lid_moves |= has_begun and own[-1].openness < own[-2].openness - _SLIGHT_FALL
 
 
