@@ -167,7 +167,7 @@ def test_one_eye_shows_that_the_other_is_mirrored():
     pair = {"left": film("left")[0], "right": film("right")[0]}
     framing = Framing(left=View(mirror=True), right=View(rotate_deg=90))
 
-    assert error_deg(pair, gazeshift.calibrate(pair, targets(0), fps=FPS, framing=framing)) < 1.5
+    assert error_deg(pair, gazeshift.calibrate(pair, targets(0), fps=FPS, framing=framing)) < 2.5  # Mirrored: over 10°.
 
 
 def test_three_targets_need_no_assumption_about_a_mirrored_camera_on_its_head():

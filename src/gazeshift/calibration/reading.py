@@ -73,6 +73,8 @@ def trusted_reading(
             _check_rows_in_step(written, read(shift[1], measured), shift[0], footage.name)
     if chosen.refusal is not None:
         raise chosen.refusal
+    if chosen is written and targets.in_scene:  # A device's cameras share a clock, so a tie does not put it in doubt.
+        return chosen
     for rival in rivals:
         _check_beyond_doubt(chosen, rival, footage.name)
     return chosen

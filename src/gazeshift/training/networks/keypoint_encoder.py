@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gazeshift.training.networks.layers import cell_centres, conv_block, lift_shadows
 
 PATCH_PX = 32
-PATCH_IRISES = 0.82  # The side of the refinement stage's patch. One that is too large harms more than one too small.
+PATCH_IRISES = 0.84  # The side of the refinement stage's patch. One that is too large harms more than one too small.
 _USUAL_IRIS_DIAMETER = 0.55
 _DESCRIPTION_SIZE = 16 * 16 + 32 + 32 + 2 + 2
 MASK_FLOOR = 0.1  # Faint doubts all over the patch would outweigh a small pupil.
