@@ -50,11 +50,14 @@ def test_a_turned_and_mirrored_eye_keeps_its_signs_and_all_persists(live, person
 def test_a_moving_target_calibrates_and_goes_into_the_recording(live, rig, urls, person, tmp_path):
     running = live(*urls, record=tmp_path / "kept")
     page = running.ready_page()
-    sequence = show(page, person, rig, "moving")
-    path_deg, started_s = np.array(sequence["path_deg"]), time.perf_counter()
-    steps = np.arange(len(path_deg))
-    for at in np.arange(0, 110, 0.7):  # Part of the path, faster than the page draws it.
-        place_deg = [float(np.interp(at, steps, axis)) for axis in path_deg.T]
+    path_deg = np.array(show(page, person, rig, "moving")["path_deg"])
+    steps, moments = np.arange(len(path_deg)), np.arange(0, 110, 0.7)  # Part of it, faster than the page draws it.
+    places_deg = [[float(np.interp(at, steps, axis)) for axis in path_deg.T] for at in moments]
+    for place_deg in reversed(places_deg):  # Rendered beforehand, or the eyes would trail on a busy machine.
+        person.look(*place_deg)
+        person.sees("left")(), person.sees("right")()
+    started_s = time.perf_counter()
+    for at, place_deg in zip(moments, places_deg, strict=True):
         person.look(*place_deg)
         page.ask("glide", target_deg=place_deg)
         time.sleep(max(started_s + at / 35 - time.perf_counter(), 0.01))

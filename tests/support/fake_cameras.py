@@ -51,7 +51,7 @@ class Person:
     def __init__(self, size_wh=(240, 180)):
         self.state = EyeState()
         self._wearer, self._lock = Wearer(seed=3, size_wh=size_wh), threading.Lock()
-        self._rendered = lru_cache(256)(self._render)
+        self._rendered = lru_cache(512)(self._render)
         self._noises = cycle(np.random.default_rng(0).integers(0, 4, (7, *size_wh[::-1]), np.uint8))
 
     def image(self, eye, state):
