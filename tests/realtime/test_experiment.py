@@ -249,6 +249,7 @@ def test_an_experiment_that_is_never_closed_keeps_its_data(ending, urls, own_pro
     with subprocess.Popen([sys.executable, "-c", SCRIPT, *urls, own_profile], cwd=tmp_path, **pipes) as process:
         try:
             until(lambda: process.poll() or ((folder / "gaze.csv").exists() and len(rows(folder / "gaze.csv")) > 30))
+            assert process.poll() is None, process.stderr.read()
             process.stdin.close()
             marked_s = float(process.stdout.readline())
             process.send_signal(getattr(signal, ending))
