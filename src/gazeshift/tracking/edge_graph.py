@@ -2,7 +2,7 @@
 
 Each ray finds where the picture changes most, and counts by how much it resembles the others, which leaves out glints,
 lashes and lids. An ellipse near a known one differs from it by five harmonics around the ring, so the fit is linear.
-It is a graph because, for one frame, NumPy takes three times as long.
+It is a graph because, for one frame, that is about a third faster than NumPy.
 """
 
 from functools import cache
