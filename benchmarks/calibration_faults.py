@@ -139,9 +139,9 @@ def judge(session: Session) -> tuple[list[str], str]:
         true_deg = angle_between(eye.fit.mapping.predict(probes.embeddings)[0], bank.gaze_deg[probes.frames]).mean()
         if true_deg > 2:
             outcomes.add("over 2° off")
-        if true_deg > max(2, 3 * eye.fit.error_deg):
+        if true_deg > max(2, 3 * eye.error_deg):
             outcomes.add("misleading")
-        words.append(f"reported {eye.fit.error_deg:.2f}°, true {true_deg:.2f}°, left out {len(eye.fit.bad_targets)}")
+        words.append(f"reported {eye.error_deg:.2f}°, true {true_deg:.2f}°, left out {len(eye.fit.bad_targets)}")
     return sorted(outcomes), f"offset {reading.offset_s:.2f} s; {'; '.join(words)}"
 
 

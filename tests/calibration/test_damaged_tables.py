@@ -87,6 +87,43 @@ def test_a_table_in_another_unit_is_refused_although_it_fits(fixations, scale):
         gazeshift.calibrate(fixations(range(9)), spans(scale * GRID_DEG), fps=10)
 
 
+def test_a_scale_that_few_eyes_have_is_added_to_the_error(fixations):
+    right, wrong = (gazeshift.calibrate(fixations(range(9)), spans(gain * GRID_DEG), fps=10) for gain in (1, 1.6))
+
+    assert not right.notices
+    assert "which few eyes do" in wrong.notices[0]
+    assert wrong.profile.settings.error_deg == wrong.error_deg > 2 * right.error_deg
+
+
+@pytest.fixture(scope="module")
+def circling(wearer):
+    """Seven seconds of a widening spiral at 10 frames a second, and its angles."""
+    times_s = np.arange(70) / 10
+    angles_deg = (8 + times_s[:, None]) * np.c_[np.cos(1.2 * times_s), 0.8 * np.sin(1.2 * times_s)]
+    return np.array([wearer.eyes["left"].render(EyeState(*angles)).image for angles in angles_deg]), angles_deg
+
+
+def rows(angles_deg):
+    return {"frame": range(len(angles_deg)), "yaw_deg": angles_deg[:, 0], "pitch_deg": angles_deg[:, 1]}
+
+
+def test_a_lag_that_a_circling_target_hides_is_in_the_stated_error(circling):
+    images, angles_deg = circling
+    result = gazeshift.calibrate(images[:-2], rows(angles_deg[2:]), fps=10)
+    gaze = gazeshift.track(images, result.profile, fps=10)
+    true_deg = np.nanmean(angle_between(np.c_[gaze["yaw_deg"], gaze["pitch_deg"]], angles_deg))
+
+    assert "circles steadily" in result.notices[0]
+    assert true_deg / 2 < result.error_deg < 2 * true_deg
+
+
+def test_a_circling_target_that_the_eye_leaves_at_its_end_is_refused(circling):
+    images, angles_deg = circling
+
+    with pytest.raises(CalibrationError, match="times"):
+        gazeshift.calibrate(images[np.r_[10:70, [69] * 10]], rows(angles_deg), fps=10)
+
+
 @pytest.mark.parametrize("options", [{"model": PAPER_MODEL}, {"calibrator": "ridge"}], ids=["paper", "ridge"])
 def test_shuffled_targets_are_refused_whatever_the_model(fixations, options):
     table = spans(GRID_DEG[[4, 8, 1, 6, 0, 3, 7, 2, 5]])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gazeshift.calibration.coverage import check_area, check_coverage
+from gazeshift.calibration.doubts import Doubt, circles, find_doubts
 from gazeshift.calibration.eye import EyeCalibration
 from gazeshift.calibration.fitting import constant_guess_deg, most_bad_targets
 from gazeshift.errors import CalibrationError
@@ -16,8 +17,8 @@ _MAX_SCALE_ERROR = 1.52
 _MAX_FORESHORTENING = 2.0  # Of the pupil's travel towards the camera.
 
 
-def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate: bool = False) -> None:
-    """Raise `CalibrationError` unless the eye followed enough of the targets that were `shown`, as an eye can.
+def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate: bool = False) -> list[Doubt]:
+    """Raise `CalibrationError` unless the eye followed enough of the `shown` targets, and return what stays in doubt.
 
     `approximate` targets were only imagined, on a cue, so the eye need be neither near them nor to their scale.
     """
@@ -31,8 +32,12 @@ def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate:
     used = eye.targets[eye.fit.used]
     check_coverage(used, f"{subject}, without the targets that the wearer missed,")
     check_area(used, shown[~np.isin(shown.groups, list(eye.fit.bad_targets))], subject)
-    if eye.pupil_fit is eye.table_fit and not approximate:
-        _check_scale(eye, subject)
+    if {eye.targets.groups[0], eye.targets.groups[-1]} & set(bad_targets) and circles(used):
+        raise CalibrationError(
+            f"{subject} does not follow the circling target where it starts or ends, and only there does a wrong time "
+            "show. Check that the times count from the start of the video."
+        )
+    scale = _checked_scale(eye, subject) if eye.pupil_fit is eye.table_fit and not approximate else None
     guess_deg = constant_guess_deg(used.angles_deg)
     if not eye.fit.error_deg < max(guess_deg, _SURELY_FOLLOWS_DEG):
         raise CalibrationError(
@@ -40,6 +45,7 @@ def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate:
             f"{eye.fit.error_deg:.1f}°, and a constant guess has {guess_deg:.1f}°. Show more targets, train for "
             "longer, or use the defaults."
         )
+    return find_doubts(used, scale)
 
 
 def _check_follows(eye: EyeCalibration, subject: str, *, is_rough: bool) -> None:
@@ -63,7 +69,7 @@ def _check_follows(eye: EyeCalibration, subject: str, *, is_rough: bool) -> None
     )
 
 
-def _check_scale(eye: EyeCalibration, subject: str) -> None:
+def _checked_scale(eye: EyeCalibration, subject: str) -> float:
     """A table in the wrong unit fits as well as a right one, but asks for an eyeball of impossible size."""
     most, least = eye.irises_per_degree() * _USUAL_DEGREES_PER_IRIS
     if not 1 / _MAX_SCALE_ERROR < most < _MAX_SCALE_ERROR:
@@ -71,7 +77,7 @@ def _check_scale(eye: EyeCalibration, subject: str) -> None:
     elif most > _MAX_FORESHORTENING * least:
         problem = f"turns only {least:.2g} times as far as the targets say in one direction"
     else:
-        return
+        return float(most)
     raise CalibrationError(
         f"{subject} {problem}. Check the unit: both columns must be degrees, and the screen's size and distance right. "
         "If they are, check that the times count from the start of the video."

@@ -1,10 +1,13 @@
 """Calibrate one eye: from its measurements and their targets to the stages that tracking runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
 
 from gazeshift.calibration.coverage import seen_targets
+from gazeshift.calibration.doubts import Doubt
 from gazeshift.calibration.fitting import EyeFit, constant_guess_deg, fit_eye
 from gazeshift.calibration.habits import fit_usual_openness, gaze_per_pose
 from gazeshift.calibration.measuring import Measurements
@@ -24,6 +27,12 @@ class EyeCalibration:
     targets: Targets  # Those at which the eye was seen.
     fit: EyeFit
     pupil_fit: EyeFit | None  # By the eyeball's geometry, which judges the table for any model. None with no pupil.
+    doubts: Sequence[Doubt] = ()
+
+    @property
+    def error_deg(self) -> float:
+        """The error to state."""
+        return hypot(self.fit.error_deg, *(doubt.error_deg for doubt in self.doubts))
 
     @property
     def table_fit(self) -> EyeFit:
@@ -47,14 +56,14 @@ class EyeCalibration:
     def stages(self) -> EyeStages:
         meter, fit = self.measured.meter, self.fit
         if meter.slip_estimator is None:
-            return EyeStages(meter.reader, None, fit.mapping, fit.error_deg, np.zeros(2), 0.0, 1.0, meter.tells_blinks)
+            return EyeStages(meter.reader, None, fit.mapping, self.error_deg, np.zeros(2), 0.0, 1.0, meter.tells_blinks)
         embeddings = self.measured.embeddings
         has_face = meter.slip_estimator.to_eye_motion.any()  # Where nothing stays put, the match is noise.
         return EyeStages(
             meter.reader,
             meter.slip_estimator,
             fit.mapping,
-            fit.error_deg,
+            self.error_deg,
             pupil_ahead=self.pupil_plane()[2],
             degrees_per_iris=1 / self.irises_per_degree().mean(),
             usual_match=float(np.median(self.measured.matches)) if has_face else 0.0,

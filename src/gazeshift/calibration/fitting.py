@@ -75,7 +75,7 @@ def fit_eye(
 
     lag_s = _estimate_lag(regression, targets, bins)
     if lag_s:
-        regression = regress(pool(bins, _delayed(targets, lag_s)), regression.eyeball)
+        regression = regress(pool(bins, delayed_angles_deg(targets, lag_s)), regression.eyeball)
     errors_deg = dict(zip(regression.targets.tolist(), regression.target_errors_deg().tolist(), strict=True))
     return EyeFit(regression.mapping(), errors_deg, lag_s, bad_targets, np.sort(np.concatenate(bins)))
 
@@ -120,7 +120,7 @@ def _without_strays(rows: np.ndarray, residuals_deg: np.ndarray) -> np.ndarray:
     return rows[distances_deg <= max(_STRAY_DEG, 2 * np.median(distances_deg))]
 
 
-def _delayed(targets: Targets, lag_s: float) -> np.ndarray:
+def delayed_angles_deg(targets: Targets, lag_s: float) -> np.ndarray:
     """Return where the target was `lag_s` before each row."""
     delayed = targets.angles_deg.copy()
     for run in targets.runs():
@@ -137,7 +137,7 @@ def _estimate_lag(regression: Regression, targets: Targets, bins: list[np.ndarra
     rows, sizes = np.concatenate(bins), np.array([len(one) for one in bins])
 
     def labels(lag_s: float) -> np.ndarray:
-        return np.add.reduceat(_delayed(targets, lag_s)[rows], sizes.cumsum() - sizes) / sizes[:, None]
+        return np.add.reduceat(delayed_angles_deg(targets, lag_s)[rows], sizes.cumsum() - sizes) / sizes[:, None]
 
     is_moving = np.linalg.norm(labels(0.1) - labels(0), axis=1) > 0.2
     moving_targets = len(np.unique(regression.samples.groups[is_moving]))

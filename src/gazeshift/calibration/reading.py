@@ -1,6 +1,6 @@
 """Decide which reading of a target table to trust: the table as written, the table at another time, or none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -96,7 +96,8 @@ def _read(
     for row, (name, measurements) in enumerate(measured.items()):
         try:
             eyes[name] = calibrate_eye(measurements, labelled, footage.subject(name), linear_only=linear_only)
-            check_eye(eyes[name], shown, footage.subject(name), approximate=approximate)
+            doubts = check_eye(eyes[name], shown, footage.subject(name), approximate=approximate)
+            eyes[name] = replace(eyes[name], doubts=doubts)
         except CalibrationError as error:
             refusals.append(error)
         if name in eyes:
@@ -135,6 +136,8 @@ def _choose(written: Reading, rival: Reading, name: str) -> Reading:
             "few targets then fit to be sure. Count the times from the start of the video, and start the video before "
             "the first target."
         )
+    if rival.refusal and not written.refusal and rival.bad_target_count < written.bad_target_count:
+        raise rival.refusal  # The table as written passed only by leaving out the targets that show its fault.
     return written
 
 
@@ -147,7 +150,7 @@ def _check_beyond_doubt(chosen: Reading, rival: Reading, name: str) -> None:
         return  # The fit has weighed that already, as the eye's lag behind a moving target.
     for eye in rival.eyes:
         gap_deg = _gap_deg(chosen, rival, eye)
-        if gap_deg > max(_HARMLESS_DEG, _HARMLESS_ERRORS * chosen.eyes[eye].fit.error_deg):
+        if gap_deg > max(_HARMLESS_DEG, _HARMLESS_ERRORS * chosen.eyes[eye].error_deg):
             raise CalibrationError(
                 f"{name}: the table fits as well if {describe_offset(rival.offset_s)}, and gaze would then differ by "
                 f"{gap_deg:.0f}°. Check that its times count from the start of the video. If they do, record again "

@@ -15,8 +15,8 @@ class EyeReport:
     """How well one eye was calibrated.
 
     Attributes:
-        error_deg: The mean error on each target of a fit without that target. With too few targets for that, the
-            mean error to expect within 20° of yaw and 15° of pitch.
+        error_deg: The mean error on each target of a fit without that target, with any doubt that `Calibration.notices`
+            names. With too few targets for that, the mean error to expect within 20° of yaw and 15° of pitch.
         frames_used: How many frames the fit rests on.
         lag_s: How far the eye trails a moving target, beyond `Calibration.offset_s`. None if too few targets move.
         bad_targets: The targets left out because the wearer looked elsewhere, and how many degrees away.
@@ -40,7 +40,7 @@ class Calibration:
         is_agreement: The errors are distances from another tracker's estimate, not from true targets.
         offset_s: What was added to the table's times to match the video, reaction time included. It is 0 if the
             table fits as written.
-        notices: Sentences for the user: that a picture had to be taken as not mirrored, or that training would help.
+        notices: Sentences for the user: what had to be assumed or stays in doubt, or that training would help.
     """
 
     profile: Profile

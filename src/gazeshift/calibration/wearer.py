@@ -81,6 +81,11 @@ def calibrate_wearer(
         else:
             stages = {eye: one.stages() for eye, one in reading.eyes.items()}
         reports, offset_s = {eye: _report(one, labelled) for eye, one in reading.eyes.items()}, reading.offset_s
+        notices += [
+            f"{footage.subject(eye)} {doubt.cause}. Its error includes {doubt.error_deg:.1f}° for that."
+            for eye, one in reading.eyes.items()
+            for doubt in one.doubts
+        ]
     is_poor = not lack and max(report.error_deg for report in reports.values()) > _GOOD_ERROR_DEG
     if is_poor and (advice := advise()):
         notices.append(advice)
@@ -98,4 +103,4 @@ def calibrate_wearer(
 
 def _report(eye: EyeCalibration, shown: Targets) -> EyeReport:
     unseen_targets = np.setdiff1d(shown.groups, eye.targets.groups).tolist()
-    return EyeReport(eye.fit.error_deg, len(eye.fit.used), eye.fit.lag_s, eye.fit.bad_targets, unseen_targets)
+    return EyeReport(eye.error_deg, len(eye.fit.used), eye.fit.lag_s, eye.fit.bad_targets, unseen_targets)
