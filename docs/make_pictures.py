@@ -34,7 +34,7 @@ def save_first_figure(report: Path, name: str) -> None:
 def save_wearers(name: str) -> None:
     wearers = [Wearer(seed, kind=kind) for seed, kind in enumerate(KINDS)]
     eyes = [wearer.eyes["left"].render(EyeState(*GRID_DEG[number] / 2)).image for number, wearer in enumerate(wearers)]
-    Image.fromarray(np.block([eyes[:4], eyes[4:]])).save(_IMAGES / name, quality=80)
+    Image.fromarray(np.block([eyes[:3], eyes[3:6], eyes[6:]])).save(_IMAGES / name, quality=80)
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 USUAL_IRIS_MM = 11.8
+EYES_APART_M = 0.063  # The adult mean. Nobody's own is known, so distances from it are off by up to a tenth.
 CORNEA_MAGNIFICATION = 1.12  # Of the pupil, seen head on.
 USUAL_LID_GAP_MM = 10.0  # An openness of 1, until a profile knows the wearer's own.
 

@@ -25,7 +25,8 @@ class EyeSample(NamedTuple):
         pupil_y_px: Positive is down.
         expected_error_deg: How far off this eye's gaze should be, on average.
         reason: Why it gives no gaze. None if `valid`.
-        pupil_diameter_mm: The pupil's true size, by that of the iris. None if the profile has not measured the iris.
+        pupil_diameter_mm: The pupil's true size, by that of the iris. None if the profile has not measured the iris,
+            or `pupil_confidence` is under 0.62.
         pupil_major_px: The long axis of the pupil's ellipse, as the camera sees it.
         pupil_minor_px: The short axis.
         pupil_angle_deg: Of the long axis, clockwise from the picture's x axis, from -90 to 90.

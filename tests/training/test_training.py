@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 import gazeshift
 from gazeshift import Framing, View
+from gazeshift.core.runtime import open_session
 from gazeshift.errors import ModelError, OutputError, SettingsError, TrainingError
 from gazeshift.geometry import aspect_scale
 from gazeshift.sources.framing import resized
@@ -27,6 +28,7 @@ from gazeshift.training.job import EncoderJob
 from gazeshift.training.networks.attention import GazeCrossAttention
 from gazeshift.training.networks.focused_loss import focused_loss
 from gazeshift.training.networks.keypoint_encoder import KeypointEncoder
+from gazeshift.training.networks.keypoint_graph import keypoint_graph
 from gazeshift.training.objectives.face_shift import face_shift
 from gazeshift.training.objectives.pairs import PairSampler
 from gazeshift.training.objectives.redirection import AttentionObjective
@@ -77,9 +79,11 @@ def test_onnx_agrees_with_the_saved_weights(frames, model, keypoints):
     with torch.no_grad():
         expected = encoder(torch.tensor(images)[:, None].float(), torch.tensor(aspect_scale([4 / 3] * 9)).float())
 
-    outputs = *Model(folder).encode(images, 4 / 3), Model(folder).poses(images, 4 / 3)
-    for found, wanted in zip(outputs, expected, strict=True):
+    network = open_session(keypoint_graph(encoder, (128, 96), with_state=True, centres=False), "", "")
+    inputs = {"image": images[:, None].astype(np.float32), "scale": aspect_scale([4 / 3] * 9).astype(np.float32)}
+    for found, wanted in zip(network.run(None, inputs), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-3)
+    assert Model(folder).graph == keypoint_graph(encoder, (128, 96), with_state=True)
 
 
 def test_the_built_in_model_is_small():

@@ -26,8 +26,8 @@ def simulate(
         out: A new or empty folder.
         layout: "recording" for two videos with target tables and the truth, or a public dataset's: "vrgaze",
             "openeds" or "nvgaze".
-        kind: Of wearer or camera: "plain", "narrow", "make-up", "spectacles", "bright-pupil", "dark", "visible-light"
-            or "pale".
+        kind: Of wearer or camera: "plain", "narrow", "make-up", "spectacles", "bright-pupil", "dark", "close",
+            "visible-light" or "pale".
         people: How many wearers. By default one for a recording, and two for a dataset.
         seed: Chooses the headset, the people and where they look.
         seconds: The length of each wearing, from 10 to 3600. The first nine show the calibration grid.

@@ -9,7 +9,7 @@ import numpy as np
 from gazeshift.calibration.coverage import seen_targets
 from gazeshift.calibration.doubts import Doubt
 from gazeshift.calibration.fitting import EyeFit, constant_guess_deg, fit_eye
-from gazeshift.calibration.habits import fit_usual_openness, gaze_per_pose
+from gazeshift.calibration.habits import fit_lids, gaze_per_pose
 from gazeshift.calibration.measuring import Measurements
 from gazeshift.geometry import aspect_scale
 from gazeshift.tables.targets import Targets
@@ -68,7 +68,7 @@ class EyeCalibration:
             degrees_per_iris=1 / self.irises_per_degree().mean(),
             usual_match=float(np.median(self.measured.matches)) if has_face else 0.0,
             iris_diameter=self.measured.iris_diameter,
-            usual_openness=fit_usual_openness(self.measured.states, fit.mapping.predict(embeddings)[0]),
+            lids=fit_lids(self.measured.states, fit.mapping.predict(embeddings)[0]),
             slip_deg=gaze_per_pose(fit.mapping, embeddings) if meter.model.settings.has_keypoints else np.zeros((6, 2)),
         )
 

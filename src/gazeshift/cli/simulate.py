@@ -29,7 +29,9 @@ def simulate(
     ] = "recording",
     kind: Annotated[
         str,
-        Option(help="Wearer or camera: plain, narrow, make-up, spectacles, bright-pupil, dark, visible-light, pale."),
+        Option(
+            help="Wearer or camera: plain, narrow, make-up, spectacles, bright-pupil, dark, close, visible-light, pale."
+        ),
     ] = "plain",
     people: Annotated[int | None, Option(help="By default 1, or 2 for a dataset's layout.")] = None,
     seed: Annotated[int, Option(help="Chooses the headset and its wearers.")] = 0,

@@ -20,6 +20,7 @@ _OPERATORS = {
     np.maximum: "Max",
     np.minimum: "Min",
     np.negative: "Neg",
+    np.power: "Pow",
     np.sqrt: "Sqrt",
     np.absolute: "Abs",
     np.exp: "Exp",
@@ -104,15 +105,20 @@ def halved(images: Value) -> Array:
 
 
 def sampled(
-    images: Value, size_wh: tuple[int, int], count: int, values: Array, to_points: Array, offsets: Array = 0
+    images: Value,
+    size_wh: tuple[int, int],
+    grid_wh: tuple[int, int],
+    values: Array,
+    to_points: Array,
+    offsets: Array = 0,
 ) -> Array:
-    """Interpolate (N, 1, H, W) images at the `count` points `values @ to_points + offsets`, which are x, y, x, y, ...
+    """Interpolate (N, 1, H, W) images at a grid of points `values @ to_points + offsets`, which are x, y, x, y, ...
 
-    The shape is (N, 1, 1, count). Holding the points to the outer pixels' centres equals border padding, and is faster.
+    Holding the points to the outer pixels' centres equals border padding, and is faster.
     """
-    limits = images.graph.op("Tile", 1 - 1 / np.array(size_wh), images.graph.integers(count))
-    points = (values @ (to_points / limits) + offsets / limits).clip(-1, 1) * limits
-    return images.graph.op("GridSample", images, points.reshape(-1, 1, count, 2))
+    limits = images.graph.op("Tile", 1 - 1 / np.array(size_wh), images.graph.integers(grid_wh[0] * grid_wh[1]))
+    points = (values @ (to_points / limits) + offsets / limits).clip(-1, 1)
+    return images.graph.op("GridSample", images, points.reshape(-1, *grid_wh[::-1], 2), align_corners=1)
 
 
 class Graph:

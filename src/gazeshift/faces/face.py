@@ -7,10 +7,9 @@ from math import degrees, hypot, radians, tan
 import numpy as np
 
 from gazeshift.faces.mesh import Landmarks
-from gazeshift.geometry import to_angles
+from gazeshift.geometry import EYES_APART_M, to_angles
 
 DEFAULT_FOV_DEG = 66.0  # Across the diagonal, as is usual for webcams.
-EYE_DISTANCE_MM = 63.0  # The adult mean. Nobody's own is known, so distances are off by up to a tenth.
 _SHARP_EYE_PX = 20  # Wider eyes gain little.
 
 
@@ -38,7 +37,7 @@ class Face:
         left, right = self.landmarks.eyes_px
         focal_px = hypot(*self.size_wh) / 2 / tan(radians(self.fov_deg) / 2)
         from_middle_px = (left + right)[:2] / 2 - (np.array(self.size_wh) - 1) / 2
-        return np.array([*from_middle_px, focal_px]) * EYE_DISTANCE_MM / np.linalg.norm(right - left)
+        return np.array([*from_middle_px, focal_px]) * (1000 * EYES_APART_M) / np.linalg.norm(right - left)
 
     @cached_property
     def line_of_sight(self) -> np.ndarray:

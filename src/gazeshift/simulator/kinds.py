@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gazeshift.geometry import to_vector
 from gazeshift.simulator.anatomy import Anatomy
 from gazeshift.simulator.rig import Rig
 
@@ -66,6 +67,35 @@ def _dark(anatomy: Anatomy, rig: Rig, rng: np.random.Generator) -> Setup:
     return shaded, weak
 
 
+def _close(anatomy: Anatomy, rig: Rig, rng: np.random.Generator) -> Setup:
+    """A camera on the rim of a lens, too near to focus. Its LED lights the lower lid, and leaves the eye in shade."""
+    iris = rng.uniform(0.17, 0.55)
+    faint = replace(
+        anatomy,
+        iris_reflectance=iris,
+        pupil_reflectance=iris * rng.uniform(0.35, 0.8),
+        sclera_reflectance=iris * rng.uniform(1.3, 2.3),
+        lid_line_darkness=rng.uniform(0, 0.4),
+        lower_line_share=0,
+        lash_darkness=rng.uniform(0.1, 0.7),
+        socket_darkness=rng.uniform(0, 0.6),
+        cheek_mm=rng.uniform(0, 5),
+    )
+    camera_mm = to_vector((rng.uniform(-30, 25), rng.uniform(-40, -10))) * rng.uniform(28, 38)
+    near = replace(
+        rig,
+        camera_mm=tuple(camera_mm),
+        aim_mm=(rng.normal(0, 2.5), rng.normal(-0.5, 1.5), 11.0),
+        view_width_mm=rng.uniform(17, 32),
+        leds_mm=(tuple(camera_mm + rng.normal((0, -2, -1), (7, 4, 1))),),
+        exposure=rng.uniform(0.3, 0.9),
+        glint_radius_mm=rng.uniform(0.1, 0.3),
+        glint_gain=2 * rng.uniform() ** 2,
+        blur_mm=rng.uniform(0.15, 0.42),
+    )
+    return faint, near
+
+
 def _visible_light(anatomy: Anatomy, rig: Rig, rng: np.random.Generator) -> Setup:
     """A brown iris is nearly as dark as its pupil, and the cornea mirrors a window."""
     iris = 0.04 * 6 ** rng.uniform()
@@ -102,6 +132,7 @@ KINDS: dict[str, Callable[[Anatomy, Rig, np.random.Generator], Setup]] = {
     "spectacles": _spectacles,
     "bright-pupil": _bright_pupil,
     "dark": _dark,
+    "close": _close,
     "visible-light": _visible_light,
     "pale": _pale,
 }

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from gazeshift.geometry import CORNEA_MAGNIFICATION, rotation_to, unit
-from gazeshift.simulator.anatomy import Anatomy, Lids, look_up
+from gazeshift.simulator.anatomy import Anatomy, Lids
 from gazeshift.simulator.eyeball import EyePose, glint_pixels, trace_eyeball
 from gazeshift.simulator.face import FaceView
 from gazeshift.simulator.rig import PinholeCamera, Rig, Slip
@@ -34,7 +34,7 @@ class RenderedEye:
     openness: float  # The lids' gap as a share of this person's usual one at this gaze.
     glints_px: np.ndarray  # (LEDs, 2), hidden ones included.
     lid_gap_mm: float
-    lids_px: np.ndarray  # The middle of that gap.
+    opening: np.ndarray  # The share of each pixel that lies between the lids.
     axis: np.ndarray  # The optical axis in the camera's frame: right, down and away from the camera.
     axis_across: np.ndarray  # Its first two for a camera that has turned to face the pupil,
     up_across: np.ndarray  # and the same for the head's up.
@@ -84,8 +84,6 @@ class EyeRenderer:
                 pupil_visible = float((eyeball.pupil * opening[window]).sum() / moments["m00"] * in_frame)
 
         upper_mm, lower_mm = anatomy.lid_heights_mm(np.zeros((1, 1)), lids)
-        middle_mm = (upper_mm + lower_mm) / 2
-        depth_mm = look_up(anatomy.height_map_mm, np.zeros((1, 1)), middle_mm)
         head_on_distance_mm = float(np.linalg.norm(camera.position_mm)) - anatomy.pupil_depth_mm
         return RenderedEye(
             image=self._photographed(image * self._face.lashes(lids)),
@@ -97,7 +95,7 @@ class EyeRenderer:
             openness=1 - state.closure,
             glints_px=glints_px,
             lid_gap_mm=(upper_mm - lower_mm).item(),
-            lids_px=camera.project(np.array([0, middle_mm.item(), depth_mm.item()])),
+            opening=opening,
             axis=camera.axes @ turn[:, 2],
             axis_across=_across_view(turn[:, 2], pupil_centre_mm, camera),
             up_across=_across_view(np.array([0, 1, 0]), pupil_centre_mm, camera),

@@ -13,20 +13,23 @@ from gazeshift.simulator.render import EyeRenderer, EyeState, RenderedEye
 from gazeshift.simulator.rig import Rig
 
 FRAMES_PER_PERSON = 6
-# In the units of `geometry`. xx, xy and yy are the covariance of the pupil's image points. An xx of 0 says that nothing
-# from there on is known.
+_OPENING_POINTS = 20
+# In the units of `geometry`. xx, xy and yy are the covariance of the pupil's image points, and an xx of 0 says that the
+# pose after them is not known. Last comes the outline of the opening between the lids.
 LABELS = (
     *("x", "y", "iris_diameter", "pupil_diameter", "pupil_visible", "openness"),
-    *("xx", "xy", "yy", "lids_x", "lids_y", "axis_x", "axis_y", "up_x", "up_y", "nose"),
+    *("xx", "xy", "yy", "axis_x", "axis_y", "up_x", "up_y", "nose"),
+    *(f"opening_{axis}{point}" for point in range(_OPENING_POINTS) for axis in "xy"),
 )
-_NO_EYE = (0, 0, 0.5, 0.2, *[0] * 12)
+FIRST_OPENING_LABEL = LABELS.index("opening_x0")
+_NO_EYE = (0, 0, 0.5, 0.2, *[0] * (len(LABELS) - 4))
 _NO_EYE_SHARE = 0.03
 _AVERTED_SHARE = 0.15
 _CLUTTERED_SHARE = 0.4
 _OVERSAMPLING = 1.5
 _LEAST_BRIGHTNESS = 70  # Training dims each picture again, and must not leave only noise.
-_WEARERS = {"narrow": 0.2, "make-up": 0.1, "spectacles": 0.1}  # The share of people who have each.
-_LIGHTS = {"plain": 0.39, "dark": 0.18, "pale": 0.2, "bright-pupil": 0.19, "visible-light": 0.04}
+_WEARERS = {"narrow": 0.2, "make-up": 0.1, "spectacles": 0.2}  # The share of people who have each.
+_LIGHTS = {"plain": 0.42, "dark": 0.1, "close": 0.14, "pale": 0.16, "bright-pupil": 0.15, "visible-light": 0.03}
 
 
 def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeRenderer:
@@ -34,10 +37,12 @@ def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeR
     anatomy = replace(anatomy, cheek_mm=max(rng.uniform(-8, 6), 0), socket_darkness=max(rng.uniform(-0.6, 0.4), 0))
     if rng.random() < 0.4:  # Most real cameras are about level.
         rig = replace(rig, roll_deg=rng.normal(0, 15))
+    if rng.random() < 0.4:  # And most frame the eye with a little room.
+        rig = replace(rig, view_width_mm=rng.uniform(28, 50), aim_mm=(rng.normal(0, 2.5), rng.normal(0, 2.5), 10.0))
     if rng.random() < 0.35:  # The white of the eye may be as bright as the lower lid, with no line between them.
         sclera = max(rng.uniform(0.85, 1.25), 1.2 * anatomy.iris_reflectance)
         anatomy = replace(anatomy, sclera_reflectance=sclera, lower_line_share=0.2 * rng.uniform() ** 2)
-    if rng.random() < 0.15:
+    if rng.random() < 0.1:
         rig = replace(rig, blur_mm=rng.uniform(0.15, 0.6))
     kinds = [kind for kind, share in _WEARERS.items() if rng.random() < share]
     for kind in (*kinds, rng.choice(list(_LIGHTS), p=list(_LIGHTS.values()))):
@@ -49,7 +54,7 @@ def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeR
 
 def _random_state(rng: np.random.Generator) -> EyeState:
     closures = [rng.uniform(-0.05, 0.1), rng.uniform(-0.45, 0), rng.uniform(0.1, 0.55), rng.uniform(0.55, 1), 1]
-    closure = float(rng.choice(closures, p=[0.42, 0.09, 0.22, 0.2, 0.07]))
+    closure = float(rng.choice(closures, p=[0.4, 0.12, 0.21, 0.18, 0.09]))
     yaw_deg, pitch_deg = rng.uniform(-1, 1, 2) * ((48, 32) if rng.random() < 0.3 else (30, 25))
     if 0.1 < closure < 0.9:  # People who squint still look through the gap.
         pitch_deg = 0.4 * pitch_deg - 6 * closure
@@ -108,8 +113,8 @@ def _cluttered(eye: RenderedEye, rng: np.random.Generator, *, is_soft: bool) -> 
     if rng.random() < 0.25:  # The white of the eye shines.
         image *= 1 + rng.uniform(0.1, 0.7) * spot(0.6, 1.1, rng.uniform(0.08, 0.25))
     # The brightest glint is often not near the pupil, and a camera's sharpening rings it with black.
-    for _ in range(rng.choice([0, 1, 1, 2] if is_soft else [0, 0, 0, 0, 1])):
-        glint = spot(0.25, 0.9, rng.uniform(0.06, 0.14))
+    for _ in range(rng.choice([0, 1, 1, 1, 2] if is_soft else [0, 0, 0, 0, 1])):
+        glint = spot(0.15, 0.8, rng.uniform(0.05, 0.12))
         image = image * (1 - rng.uniform(0, 1.5) * glint).clip(0) + 700 * glint**4
     return image
 
@@ -135,12 +140,20 @@ def _no_eye(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     return image
 
 
+def _outline_px(opening: np.ndarray) -> np.ndarray:
+    """Return points at even steps around the opening. They coincide if there is none."""
+    outlines, _ = cv2.findContours((opening > 0.5).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    outline_px = max(outlines, key=len, default=np.zeros((1, 1, 2)))[:, 0]
+    return outline_px[np.arange(_OPENING_POINTS) * len(outline_px) // _OPENING_POINTS]
+
+
 def _labels(eye: RenderedEye, size_wh: tuple[int, int]) -> np.ndarray:
     diameters = np.array([eye.iris_diameter_px, eye.pupil_diameter_px]) / pixels_per_unit(size_wh)
     ellipse = (4 * eye.pupil_covariance_px / np.outer(size_wh, size_wh)).flat[[0, 1, 3]]
     state = eye.pupil_visible, eye.lid_gap_mm / USUAL_LID_GAP_MM
-    centre, lids = from_pixels([eye.pupil_px, eye.lids_px], size_wh)
-    return np.r_[centre, diameters, state, ellipse, lids, eye.axis_across, unit(eye.up_across), -1]  # It is a left eye.
+    pose = *eye.axis_across, *unit(eye.up_across), -1  # It is a left eye.
+    outline = from_pixels(_outline_px(eye.opening), size_wh)
+    return np.r_[from_pixels(eye.pupil_px, size_wh), diameters, state, ellipse, pose, outline.ravel()]
 
 
 def labelled_stills(person: int, size_wh: tuple[int, int]) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:

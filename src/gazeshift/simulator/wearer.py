@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gazeshift.geometry import to_angles, to_vector
+from gazeshift.geometry import EYES_APART_M, to_angles, to_vector
 from gazeshift.simulator.anatomy import Anatomy
 from gazeshift.simulator.kinds import KINDS
 from gazeshift.simulator.render import EyeRenderer, EyeState, RenderedEye
 from gazeshift.simulator.rig import Rig
-
-_EYES_APART_MM = 63.0
 
 
 class Wearer:
@@ -33,7 +31,7 @@ class Wearer:
         """Both eyes look at a target this far away, in the direction that `state` gives from between them."""
         rendered = {}
         for eye, renderer in self.eyes.items():
-            inward = np.array([renderer.anatomy.nose_side * _EYES_APART_MM / 2 / distance_mm, 0, 0])
+            inward = np.array([renderer.anatomy.nose_side * 1000 * EYES_APART_M / 2 / distance_mm, 0, 0])
             yaw_deg, pitch_deg = to_angles(to_vector((state.yaw_deg, state.pitch_deg)) + inward).tolist()
             rendered[eye] = renderer.render(replace(state, yaw_deg=yaw_deg, pitch_deg=pitch_deg))
         return rendered

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from gazeshift.geometry import EYES_APART_M
 from gazeshift.tracking.profile import HALF_CONFIDENCE_DEG, Profile
 
-EYES_APART_M = 0.063  # The adult mean. Depth is in proportion to it.
 TARGET_DISTANCE_KEY = "gazeshift.target_distance_cm"
 _ERRORS_TO_COUNT = 2.0  # Vergence gives a depth from this many times its expected error.
 _PER_DEG = math.pi / 180
@@ -18,14 +18,17 @@ _PER_DEG = math.pi / 180
 Number = Any  # A float, or a column of a graph.
 
 
-def optical_axis(
-    yaw_deg: Number, pitch_deg: Number, to_camera: Sequence[Sequence[float]], maths: ModuleType = math
-) -> list[Number]:
-    """Turn gaze into x, y and z of a unit vector in the camera's frame. `to_camera` is `EyeModel`'s."""
+def gaze_vector(yaw_deg: Number, pitch_deg: Number, maths: ModuleType = math) -> tuple[Number, Number, Number]:
+    """Return its right, up and forward."""
     yaw, pitch = yaw_deg * _PER_DEG, pitch_deg * _PER_DEG
     level = maths.cos(pitch)
-    right, up, forward = level * maths.sin(yaw), maths.sin(pitch), level * maths.cos(yaw)
-    return [right * a + up * b + forward * c for a, b, c in zip(*to_camera, strict=True)]
+    return level * maths.sin(yaw), maths.sin(pitch), level * maths.cos(yaw)
+
+
+def optical_axis(gaze: Sequence[Number], to_camera: Sequence[Sequence[float]]) -> tuple[Number, Number, Number]:
+    """Turn a `gaze_vector` into x, y and z of a unit vector in the camera's frame. `to_camera` is `EyeModel`'s."""
+    (right, up, forward), ((rx, ry, rz), (ux, uy, uz), (fx, fy, fz)) = gaze, to_camera
+    return right * rx + up * ux + forward * fx, right * ry + up * uy + forward * fy, right * rz + up * uz + forward * fz
 
 
 class Convergence(NamedTuple):

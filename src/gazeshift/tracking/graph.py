@@ -12,7 +12,7 @@ from gazeshift.sources.framing import Framing
 from gazeshift.sources.stream import ASSUMED_FPS
 from gazeshift.tracking.edge_graph import edge_graph
 from gazeshift.tracking.mapping import FAR_ERROR_DEG, GazeMapping
-from gazeshift.tracking.model import STATE, Model, state_column
+from gazeshift.tracking.model import COVARIANCE, STATE, Model, linear_opening, state_column
 from gazeshift.tracking.preprocessing import describe_preprocessing
 from gazeshift.tracking.profile import (
     EDGE_KEY,
@@ -40,6 +40,12 @@ _CROP_FAR_ERROR_DEG = 3.0
 
 
 @dataclass(frozen=True)
+class LidRange:
+    openness_per_opening: float = 1.0
+    usual_openness: tuple[float, float, float] = (1, 0, 0)  # Ahead, and per degree of yaw and pitch.
+
+
+@dataclass(frozen=True)
 class EyeStages:
     """What calibration has fitted for one eye."""
 
@@ -52,7 +58,7 @@ class EyeStages:
     usual_match: float  # 0 where nothing in the picture stays put.
     tells_blinks: bool = True
     iris_diameter: float = 0.0
-    usual_openness: tuple[float, float, float] = (1, 0, 0)  # Ahead, and per degree of yaw and pitch.
+    lids: LidRange = field(default_factory=LidRange)
     slip_deg: np.ndarray = field(default_factory=lambda: np.zeros((6, 2)))  # What undoing a pose adds to gaze.
     to_camera: np.ndarray | None = None  # This and the next two are as in `EyeSettings`.
     depth_weights: list[float] | None = None
@@ -65,7 +71,7 @@ class EyeStages:
             tuple(self.pupil_ahead.tolist()),
             self.usual_match,
             iris_px=self.iris_diameter * pixels_per_unit(view_wh),
-            usual_openness=self.usual_openness,
+            usual_openness=self.lids.usual_openness,
             to_camera=None if self.to_camera is None else self.to_camera.tolist(),
             depth_weights=self.depth_weights,
             error_is_expected=self.error_is_expected,
@@ -119,6 +125,7 @@ def _eye_values(
     pupil_seen = (shows_pupil(states) & (brightness > 0)).astype(np.float32)
     openness, spread = state_column(states, "openness"), state_column(states, "spread")
     slip_deg = brightness @ np.zeros((1, 2))
+    columns, unit_px = np.eye(len(STATE)), pixels_per_unit(view_wh)
 
     if calibration is None:
         gaze_deg, valid, confidence, match = (brightness @ np.zeros((1, width)) for width in (2, 1, 1, 1))
@@ -132,6 +139,7 @@ def _eye_values(
         confidence = _confidence(valid, calibration.error_deg or 0, [(remoteness, _CROP_FAR_ERROR_DEG)])
     else:
         embeddings = points if model.settings.reads_state else graph.include(model.graph, image=image, scale=scale)[0]
+        openness = linear_opening(states) * calibration.lids.openness_per_opening
         start_pose = graph.constant(np.zeros(6), name=f"{eye}/start_pose")
         poses, match, slip = calibration.slip_estimator.measure(graph, reader_image, start_pose)
         mapping, slip_deg = calibration.mapping, poses @ calibration.slip_deg
@@ -150,7 +158,6 @@ def _eye_values(
         doubts.append((np.square(mismatch), _MISMATCH_ERROR_DEG if calibration.usual_match else 0))
         share = _CALIBRATION_SHARE if mapping.eyeball else 1
         confidence = _confidence(valid, np.hypot(_LEAST_ERROR_DEG, share * (calibration.error_deg or 0)), doubts)
-    columns, unit_px = np.eye(len(STATE)), pixels_per_unit(view_wh)
     is_measurable = (state_column(states, "pupil_visible") > _MEASURABLE).astype(np.float32)
     iris_radius_px = states @ (state_column(columns, "iris_diameter") * unit_px / 2)
     return {
@@ -162,7 +169,7 @@ def _eye_values(
         "pupil_seen": pupil_seen,
         "pupil": points[..., :2],
         "match": match,
-        "outline": states[..., STATE.index("pupil_xx") : len(STATE)] * np.square(iris_radius_px),
+        "outline": state_column(states, *COVARIANCE) * np.square(iris_radius_px),
         "slip_deg": slip_deg,
         "spread": spread,
     }

@@ -19,11 +19,14 @@ ENCODER_FILE = "encoder.onnx"
 STARTER = Path(__file__).parents[1] / "starter"
 
 # The columns of an encoder's second output. Diameters are in even units, and the spread in iris diameters. Openness is
-# in `USUAL_LID_GAP_MM`. The last three are the covariance of the pupil's points, in iris radii along even units.
-STATE = ("iris_diameter", "pupil_diameter", "pupil_visible", "openness", "spread", "pupil_xx", "pupil_xy", "pupil_yy")
+# in `USUAL_LID_GAP_MM`, and so rests on a guess of the picture's scale. The opening is the area between the lids, in
+# even units, which needs none. `COVARIANCE` is that of the pupil's points, in iris radii along even units.
+COVARIANCE = ("pupil_xx", "pupil_xy", "pupil_yy")
+STATE = ("iris_diameter", "pupil_diameter", "pupil_visible", "openness", "spread", "opening", *COVARIANCE)
 # Of its third, for a camera that has turned to face the pupil: how far the optical axis leans along the picture's x and
 # y, the direction of the head's up, and 1 if the nose lies to the right of an upright picture or -1 if to the left.
 POSE = ("axis_x", "axis_y", "up_x", "up_y", "nose")
+_OPENING_POWER = 1.2  # The network leans towards the usual opening. This is fitted to simulated wearers.
 _BATCH = 32
 
 
@@ -34,9 +37,14 @@ def model_folder(name: str | PathLike[str] | None) -> Path:
     return Path(name)
 
 
-def state_column(states: np.ndarray, name: str) -> np.ndarray:
-    """Return one column of states, shape (N, 1)."""
-    return states[..., STATE.index(name) : STATE.index(name) + 1]
+def state_column(states: np.ndarray, *names: str) -> np.ndarray:
+    """Return columns of states, shape (N, names)."""
+    return states[..., [STATE.index(name) for name in names]]
+
+
+def linear_opening(states: np.ndarray) -> np.ndarray:
+    """Return what grows in proportion to one eye's gap between the lids, shape (N, 1)."""
+    return state_column(states, "opening") ** _OPENING_POWER
 
 
 @dataclass(frozen=True)
@@ -106,9 +114,9 @@ class Model:
         """Return the embeddings of (N, H, W) prepared images and, if the encoder reads them, their states."""
         return self._run(images, aspect)[: 1 + self.settings.reads_state]
 
-    def poses(self, images: np.ndarray, aspect: float | np.ndarray) -> np.ndarray:
-        """Return the `POSE` of each image, for a model that knows pupils. One frame's is several degrees off."""
-        return self._run(images, aspect)[2]
+    def encode_with_poses(self, images: np.ndarray, aspect: float | np.ndarray) -> list[np.ndarray]:
+        """Also return each image's `POSE`, for a model that knows pupils. One frame's is several degrees off."""
+        return self._run(images, aspect)
 
     def _run(self, images: np.ndarray, aspect: float | np.ndarray) -> list[np.ndarray]:
         scales = np.broadcast_to(aspect_scale(aspect), (len(images), 2)).astype(np.float32)

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 
 from gazeshift.core.graph_builder import Array, Graph
-from gazeshift.tracking.axis import Vergence, optical_axis
+from gazeshift.tracking.axis import Vergence, gaze_vector, optical_axis
 from gazeshift.tracking.profile import EYE_VALUES, GAZE_VALUES, Profile
-from gazeshift.tracking.validity.reading import LID_RANGE, OPENNESS_POWER
+from gazeshift.tracking.validity.reading import LID_RANGE
 
 _POINTS = {"gaze_deg": ("yaw_deg", "pitch_deg"), "pupil": ("pupil_x", "pupil_y")}
 _NUMBERS = ("valid", "confidence", "pupil_diameter_px")
@@ -29,10 +29,9 @@ def with_named_outputs(profile: Profile) -> Profile:
         gazes.append(gaze := SimpleNamespace(**{name: values[..., [columns[name]]] for name in GAZE_VALUES}))
         ahead, by_yaw, by_pitch = settings.usual_openness
         change = (gaze.yaw_deg * by_yaw + gaze.pitch_deg * by_pitch).clip(-LID_RANGE * ahead, LID_RANGE * ahead)
-        openness = values[..., [columns["openness"]]] / (ahead + change)
-        graph.output(f"{eye}_openness", graph.op("Pow", openness, OPENNESS_POWER if "spread" in columns else 1), 1)
+        graph.output(f"{eye}_openness", values[..., [columns["openness"]]] / (ahead + change), 1)
         if settings.to_camera:
-            axis = optical_axis(gaze.yaw_deg, gaze.pitch_deg, settings.to_camera, np)
+            axis = optical_axis(gaze_vector(gaze.yaw_deg, gaze.pitch_deg, np), settings.to_camera)
             graph.output(f"{eye}_axis", np.concatenate(axis, axis=1), 3)
     if len(gazes) == 2:
         _add_vergence(graph, Vergence(profile), *gazes)

@@ -6,20 +6,19 @@ The network's ellipse places a ring of rays across the pupil's edge, and `edge_g
 from collections.abc import Sequence
 from functools import cache
 from math import atan2, degrees, hypot, sqrt
+from threading import local
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from gazeshift.core.runtime import open_session
+from gazeshift.core.runtime import BoundRun, open_session
 
 AROUND = np.arange(32) * 2 * np.pi / 32
 OUTWARD = np.linspace(-0.4, 0.4, 16)  # From the network's edge, in its radii.
 _RING = (np.c_[np.cos(AROUND), np.sin(AROUND)][:, None] * (1 + OUTWARD[:, None])).astype(np.float32)
 
-Outline = tuple[
-    float, float, float, float, float, float
-]  # The rows of a (2, 3) matrix, from the unit circle to pixels.
+Outline = Sequence[float]  # The rows of a (2, 3) matrix, from the unit circle to pixels.
 
 
 class Ellipse(NamedTuple):
@@ -38,21 +37,28 @@ def outline(x_px: float, y_px: float, xx: float, xy: float, yy: float) -> Outlin
     return scale * (xx + root), scale * xy, x_px, scale * xy, scale * (yy + root), y_px
 
 
-class EdgeFinder:
-    """Runs an `edge_graph`. Threads may share it."""
+class EdgeFinder(local):
+    """Runs an `edge_graph`. Threads may share it, since each gets arrays of its own."""
 
     def __init__(self, graph: bytes, name: str) -> None:
-        self._session = open_session(graph, name, "Calibrate again.")
+        session = open_session(graph, name, "Calibrate again.")
+
+        @cache
+        def run_for(count: int) -> BoundRun:
+            return BoundRun(session, {"rings": np.zeros((count, *_RING.shape[:2]), np.float32)}, "edge")
+
+        self._run_for = run_for
 
     def refined(self, views: Sequence[np.ndarray], outlines: Sequence[Outline]) -> list[Ellipse]:
         """Refine one outline in each grey picture. The pupil may be darker or brighter than the iris."""
         if not views:
             return []
-        rings = np.empty((len(views), *_RING.shape[:2]), np.float32)
-        for number, matrix in enumerate(np.array(outlines).reshape(-1, 2, 3)):
-            points_px = cv2.transform(_RING, matrix)
+        run = self._run_for(len(views))
+        rings = run.inputs["rings"]
+        for number, start in enumerate(outlines):
+            points_px = cv2.transform(_RING, np.array((start[:3], start[3:])))
             rings[number] = cv2.remap(views[number], points_px, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        return list(map(_ellipse, outlines, self._session.run(["edge"], {"rings": rings})[0].tolist()))
+        return list(map(_ellipse, outlines, run().tolist()))
 
 
 @cache

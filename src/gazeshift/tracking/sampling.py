@@ -6,15 +6,16 @@ from typing import NamedTuple, get_args
 from gazeshift.core.screen import Screen
 from gazeshift.geometry import CORNEA_MAGNIFICATION
 from gazeshift.samples import EyeSample, Reason, Sample
-from gazeshift.tracking.axis import Vergence, optical_axis
+from gazeshift.tracking.axis import Vergence, gaze_vector, optical_axis
 from gazeshift.tracking.profile import EyeSettings
 from gazeshift.tracking.pupil_edge import Ellipse
 from gazeshift.tracking.validity.reading import Reading, expected_error_deg
 
 _REASONS = get_args(Reason)
 _DOUBTFUL_EDGE, _SURE_EDGE = 0.2, 0.45  # Of an ellipse's confidence.
+_WHOLE_EDGE = 0.62  # With less, a lid or glint may have spoilt the size by more than pupillometry can bear.
 _LEAST_EDGE_PX = 10.0  # A smaller pupil seldom has a clear edge, and a rough size is better than none.
-_REFRACTION_POWER, _USUAL_DEPTH_POWER = 0.106, 0.22  # Of the axes' ratio, fitted to the simulator's optics.
+_REFRACTION_POWER, _USUAL_DEPTH_POWER = 0.14, 0.254  # Of the axes' ratio, fitted to the simulator's optics.
 _NO_GAZE, _NO_POINT, _NO_SHAPE = (None, None, False, 0.0), (None, None, None), (None,) * 5
 
 Number = float | None
@@ -71,16 +72,20 @@ def _eye_sample(reading: Reading, scale: EyeScale) -> EyeSample:
         return EyeSample(reading.number, None, None, False, 0.0, None, None, None, None, None, None, reason)
     gaze = _NO_GAZE if reason else (reading.yaw_deg, reading.pitch_deg, True, reading.confidence)
     error_deg = None if reason else expected_error_deg(reading.confidence)
-    openness = reading.linear_openness if reading.finds_pupil else None
+    settings = reading.settings
+    openness = reading.openness if settings.finds_pupil else None
     lids = (openness, reading.blink) if reading.reads_lids else (None, None)
-    has_pupil = reading.finds_pupil and reading.is_placed and not reading.blink
-    pupil, shape = _pupil(reading, scale) if has_pupil else (_NO_POINT, _NO_SHAPE)
-    to_camera = reading.to_camera if reading.gives_axis else None
-    axis = optical_axis(reading.yaw_deg, reading.pitch_deg, to_camera) if to_camera else _NO_POINT
+    has_pupil = settings.finds_pupil and reading.is_placed and not reading.blink
+    direction = gaze_vector(reading.yaw_deg, reading.pitch_deg)
+    pupil, shape = _pupil(reading, direction, scale) if has_pupil else (_NO_POINT, _NO_SHAPE)
+    to_camera = settings.to_camera if reading.gives_axis else None
+    axis = optical_axis(direction, to_camera) if to_camera else _NO_POINT
     return EyeSample._make((reading.number, *gaze, *lids, *pupil, error_deg, reason, *shape, *axis))
 
 
-def _pupil(reading: Reading, scale: EyeScale) -> tuple[tuple[Number, Number, Number], tuple]:
+def _pupil(
+    reading: Reading, direction: Sequence[float], scale: EyeScale
+) -> tuple[tuple[Number, Number, Number], tuple]:
     """Return the diameter, x and y, and then the five fields from `pupil_diameter_mm` on."""
     x_px, y_px = reading.pupil_px(scale.view_wh)
     ellipse = reading.ellipse
@@ -93,15 +98,16 @@ def _pupil(reading: Reading, scale: EyeScale) -> tuple[tuple[Number, Number, Num
     x_px, y_px = x_px + share * (ellipse.x_px - x_px), y_px + share * (ellipse.y_px - y_px)
     if share < 1 or not reading.diameter_px:
         return (None, x_px, y_px), (None, None, None, None, ellipse.confidence)
-    diameter_px = _head_on_px(ellipse, reading, scale.depth_weights)
-    return (diameter_px, x_px, y_px), (scale.pupil_mm_per_px and scale.pupil_mm_per_px * diameter_px, *ellipse[2:])
+    diameter_px = _head_on_px(ellipse, direction, scale.depth_weights)
+    mm_per_px = scale.pupil_mm_per_px if ellipse.confidence > _WHOLE_EDGE else None
+    return (diameter_px, x_px, y_px), (mm_per_px and mm_per_px * diameter_px, *ellipse[2:])
 
 
-def _head_on_px(ellipse: Ellipse, reading: Reading, depth_weights: list[float] | None) -> float:
+def _head_on_px(ellipse: Ellipse, direction: Sequence[float], depth_weights: list[float] | None) -> float:
     """A pupil that looks aside is further from the camera, and the cornea magnifies it more."""
     slant = ellipse.major_px / ellipse.minor_px
     if depth_weights is None:
         return ellipse.major_px * slant ** (_USUAL_DEPTH_POWER - _REFRACTION_POWER)
-    by_right, by_up, by_forward, at_centre = depth_weights
-    (depth,) = optical_axis(reading.yaw_deg, reading.pitch_deg, [[by_right], [by_up], [by_forward]])
-    return ellipse.major_px * (at_centre + depth) / slant**_REFRACTION_POWER
+    (right, up, forward), (by_right, by_up, by_forward, at_centre) = direction, depth_weights
+    depth = at_centre + right * by_right + up * by_up + forward * by_forward
+    return ellipse.major_px * depth / slant**_REFRACTION_POWER

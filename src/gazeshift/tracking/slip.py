@@ -81,7 +81,7 @@ class SlipEstimator:
             # The Kronecker product (6, 2P). It is worked out when the graph loads, which keeps the wearer's part small.
             moves = (graph.constant(step.points.T[:, None, :, None]) * np.eye(2)[:, None]).reshape(6, -1)
             starts = (start_pose + np.eye(3, 2).ravel()) @ moves
-            seen = graph.op("Flatten", sampled(features, _SIZE_WH, len(step.points), change, moves, starts))
+            seen = graph.op("Flatten", sampled(features, _SIZE_WH, (len(step.points), 1), change, moves, starts))
             change = change + (seen @ -step.estimator + step.template @ step.estimator)
         # After recentring, some of the calibrated face may lie outside the picture.
         inside = (np.square(starts).reshape(-1, 2) < 1).astype(np.float32).min(axis=-1)

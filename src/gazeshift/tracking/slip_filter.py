@@ -19,12 +19,12 @@ class SlipFilter:
     def steady(self, reading: Reading) -> None:
         """Correct the gaze of one eye's next reading."""
         last = self._last
-        if not (reading.has_gaze and reading.slip_deg) or (last and last.number == reading.number):
+        if not reading.has_gaze or (last and last.number == reading.number):
             return
         self._last = reading
         if last is not None:
-            across_deg = last.slip_deg[0] + last.steadying_deg[0] - reading.slip_deg[0]
-            up_deg = last.slip_deg[1] + last.steadying_deg[1] - reading.slip_deg[1]
+            across_deg = last.slip_yaw_deg + last.steadying_deg[0] - reading.slip_yaw_deg
+            up_deg = last.slip_pitch_deg + last.steadying_deg[1] - reading.slip_pitch_deg
             kept = exp(-abs(reading.time_s - last.time_s) / _MEMORY_S)
             kept /= 1 + (across_deg**2 + up_deg**2) / _NOISE_DEG**2
             reading.steadying_deg = kept * across_deg, kept * up_deg

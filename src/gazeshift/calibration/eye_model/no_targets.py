@@ -17,7 +17,7 @@ from gazeshift.sources.framing import Framing
 from gazeshift.sources.recording import Recording
 from gazeshift.tracking.eye_pipeline import EyePipeline
 from gazeshift.tracking.graph import assemble_profile
-from gazeshift.tracking.model import Model
+from gazeshift.tracking.model import Model, state_column
 from gazeshift.tracking.profile import EyeSettings, Profile
 
 _WORTH_QUANTISING_FRAMES = 10_000
@@ -68,7 +68,7 @@ class SelfFitted:
 def _without_axis(seen: Sightings, camera: Camera) -> EyeSettings:
     """An eye that holds still gives no angles, but its pupil has a size and its lids a usual gap."""
     iris_px = seen.iris_diameter * pixels_per_unit(camera.view.size_wh(camera.frame_wh))
-    usual_openness = fit_usual_openness(seen.states, np.zeros((len(seen), 2)))
+    usual_openness = fit_usual_openness(state_column(seen.states, "openness")[:, 0], np.zeros((len(seen), 2)))
     return EyeSettings(camera.frame_wh, iris_px=iris_px, usual_openness=usual_openness)
 
 

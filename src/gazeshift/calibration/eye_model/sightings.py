@@ -11,7 +11,7 @@ from gazeshift.geometry import aspect_scale, pixels_per_unit, to_pixels
 from gazeshift.sources.framing import Framing, View, resized
 from gazeshift.sources.recording import Recording
 from gazeshift.sources.stream import is_blank
-from gazeshift.tracking.model import POSE, STATE, Model, state_column
+from gazeshift.tracking.model import COVARIANCE, POSE, STATE, Model, state_column
 from gazeshift.tracking.pupil_edge import Ellipse, outline, refined
 from gazeshift.tracking.slip import HEIGHT, WIDTH, detail
 from gazeshift.tracking.validity.pupil import shows_pupil
@@ -134,11 +134,10 @@ class Sighter:
 
     def _read(self, camera: Camera, frames: np.ndarray, views: list[np.ndarray]) -> list[np.ndarray]:
         images = np.stack([resized(view, self.reader.settings.input_wh) for view in views])
-        points, states = self.reader.encode(images, camera.aspect)
-        poses = self.reader.poses(images, camera.aspect)
+        points, states, poses = self.reader.encode_with_poses(images, camera.aspect)
         size_wh = camera.view.size_wh(camera.frame_wh)
         iris_radii_px = state_column(states, "iris_diameter") * pixels_per_unit(size_wh) / 2
-        starts = np.c_[to_pixels(points[:, :2], size_wh), states[:, STATE.index("pupil_xx") :] * iris_radii_px**2]
+        starts = np.c_[to_pixels(points[:, :2], size_wh), state_column(states, *COVARIANCE) * iris_radii_px**2]
         ellipses = refined(views, [outline(*start) for start in starts.tolist()])
         shapes, sharpness = np.array([_shape(one) for one in ellipses]), np.array([one.confidence for one in ellipses])
         usable = shows_pupil(states)[:, 0] & ~np.array([is_blank(image) for image in images])

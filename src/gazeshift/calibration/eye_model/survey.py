@@ -8,7 +8,7 @@ from gazeshift.calibration.eye_model.fit import Evidence, ModelFit
 from gazeshift.calibration.eye_model.limbus import iris_diameters
 from gazeshift.calibration.eye_model.roll import sharpened_ups
 from gazeshift.calibration.eye_model.sightings import Camera, Sightings
-from gazeshift.calibration.habits import fit_usual_openness, gaze_per_pose
+from gazeshift.calibration.habits import fit_lids, gaze_per_pose
 from gazeshift.calibration.legibility import pupil_doubt_irises
 from gazeshift.calibration.slip_fit import Layout, fit_slip_estimator, without_slip
 from gazeshift.errors import CalibrationError
@@ -109,7 +109,7 @@ class Survey:
             degrees_per_iris=np.degrees(self._iris_diameter * (1 - model.nearness) / model.radius),
             usual_match=float(np.median(self._matches)) if has_face else 0.0,
             iris_diameter=self.evidence.iris_diameter,
-            usual_openness=fit_usual_openness(seen.states, model.angles_deg(self.evidence.pupils)),
+            lids=fit_lids(seen.states, model.angles_deg(self.evidence.pupils)),
             slip_deg=gaze_per_pose(mapping, embeddings),
             to_camera=model.to_camera,
             depth_weights=model.depth_weights(),

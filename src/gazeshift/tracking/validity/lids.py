@@ -11,7 +11,8 @@ from math import hypot, inf
 from gazeshift.tracking.validity.pupil import OPEN_AGAIN
 from gazeshift.tracking.validity.reading import History, Reading, since
 
-_BLINK_BELOW = 0.4  # Of the resting openness, if the pupil is hidden.
+_BLINK_BELOW = 0.4  # Of the resting or usual openness, if the pupil is hidden.
+_SLIT_BELOW = 0.33  # Of the resting one, even if some of the pupil shows.
 _FLICKER_S = 0.05  # Lids that seem to part for less than this stayed shut.
 _SETTLING_S = 0.2  # A lowered lid moves for this long,
 _STEP_S = 0.14  # and for this long after each step
@@ -55,7 +56,8 @@ class Lids:
         was_shut = self._last is not None and self._last.blink
         usual = max(self._rest.openness if self._rest else 0, reading.is_calibrated)
         is_low = reading.openness < usual * (OPEN_AGAIN if was_shut else _BLINK_BELOW)
-        if reading.is_shut or (is_low and not reading.pupil_seen):
+        is_slit = self._rest is not None and reading.openness < _SLIT_BELOW * self._rest.openness
+        if reading.is_shut or is_slit or (is_low and not reading.pupil_seen):
             if not was_shut:
                 self._close(reading.time_s)
             reading.blink, self._shut_s = True, reading.time_s

@@ -7,17 +7,17 @@ from math import sqrt
 import numpy as np
 
 from gazeshift.samples import Reason
-from gazeshift.tracking.profile import HALF_CONFIDENCE_DEG, EyeSettings
+from gazeshift.tracking.profile import FIRST_VALUES, HALF_CONFIDENCE_DEG, EyeSettings
 from gazeshift.tracking.pupil_edge import Ellipse
 
 LOOK_AHEAD_S = 10.0
 MOST_FRAMES_AHEAD = 2500
-SHUT_BELOW = 0.1
+SHUT_BELOW = 0.06
 _FORMAT_1_SHUT_BELOW = 0.35  # Those profiles read a shut eye as about 0.16.
-_PLACED_SPREAD = 0.3  # In iris diameters.
+_PLACED_SPREAD, _NARROW_PLACED_SPREAD = 0.15, 0.3  # In iris diameters.
+_NARROW = 0.6
+_PUPIL_SEEN = FIRST_VALUES.index("pupil_seen")
 LID_RANGE = 0.25  # Of the gap ahead: the most by which gaze changes it.
-# The network leans towards the usual gap. This power, fitted on simulated wearers, undoes that for the table.
-OPENNESS_POWER = 1.25
 
 
 def expected_error_deg(confidence: float) -> float:
@@ -31,40 +31,48 @@ def usual_openness(weights: Sequence[float], yaw_deg: float, pitch_deg: float) -
 
 
 class Reading:
+    # The marks, until a rule changes them.
+    in_view = fits = True
+    frozen = blink = lid_moves = disagrees = False
+    ellipse: Ellipse | None = None
+    steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
+
     def __init__(
         self, number: int, time_s: float, values: Sequence[float], thumbnail: np.ndarray, settings: EyeSettings
     ) -> None:
         """`values` are the profile's `EYE_VALUES`, and `number` is the frame's in this eye's own video."""
-        self.number, self.time_s, self.thumbnail = number, time_s, thumbnail
+        self.number, self.time_s, self.thumbnail, self.settings = number, time_s, thumbnail, settings
+        shut_below = SHUT_BELOW
+        if len(values) == len(FIRST_VALUES):  # Format version 1 has no outline, slip or spread.
+            values, shut_below = (*values, 0, 0, 0, 0, 0, 1 - values[_PUPIL_SEEN]), _FORMAT_1_SHUT_BELOW
         (
             self.yaw_deg,
             self.pitch_deg,
             self.has_gaze,
             self.confidence,
-            self.openness,
+            openness,
             self.diameter_px,
             self.pupil_seen,
             self.pupil_x,
             self.pupil_y,
             match,
-            *later,
+            *self.covariance_px,
+            self.slip_yaw_deg,
+            self.slip_pitch_deg,
+            self.spread,
         ) = values
-        self.finds_pupil = settings.finds_pupil
-        self.covariance_px, self.slip_deg = later[:3] if self.finds_pupil else [], later[3:5]
-        self.ellipse: Ellipse | None = None
-        self.steadying_deg = 0.0, 0.0  # What `SlipFilter` has added to gaze.
-        self.openness /= usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)
-        self.linear_openness = self.openness**OPENNESS_POWER if later else self.openness
-        self.is_shut = self.openness < (SHUT_BELOW if later else _FORMAT_1_SHUT_BELOW)
-        self.spread = later[5] if later else float(not self.pupil_seen)
+        self.openness = openness / usual_openness(settings.usual_openness, self.yaw_deg, self.pitch_deg)
+        self.is_shut = self.openness < shut_below
         # Between narrow lids, the pupil's place is often known though it is too unsure for gaze.
-        self.is_placed = self.spread < _PLACED_SPREAD and not self.is_shut
-        self.is_calibrated, self.to_camera = settings.error_deg is not None, settings.to_camera
+        most_spread = _NARROW_PLACED_SPREAD if self.openness < _NARROW else _PLACED_SPREAD
+        self.is_placed = self.spread < most_spread and not self.is_shut
+        self.is_calibrated = settings.error_deg is not None
         self.fit = match / settings.usual_match if settings.usual_match > 0 else float(self.is_calibrated)
-        # A profile of eye crops has no face to match, and gives a constant openness if it cannot read their lids.
-        self.reads_lids = not (self.openness == 1 and settings.usual_match == 1)
-        self.in_view = self.fits = True
-        self.frozen = self.blink = self.lid_moves = self.disagrees = False
+
+    @property
+    def reads_lids(self) -> bool:
+        """A profile of eye crops has no face to match, and gives a constant openness if it cannot read their lids."""
+        return not (self.openness == 1 and self.settings.usual_match == 1)
 
     def pupil_px(self, view_wh: Sequence[int]) -> tuple[float, float]:
         return ((self.pupil_x + 1) * view_wh[0] - 1) / 2, ((self.pupil_y + 1) * view_wh[1] - 1) / 2
@@ -73,7 +81,7 @@ class Reading:
     def gives_axis(self) -> bool:
         """The optical axis needs no calibration, and no agreement with the other eye."""
         is_sound = self.in_view and self.fits and not (self.frozen or self.blink or self.lid_moves)
-        return is_sound and self.to_camera is not None and self.confidence > 0
+        return is_sound and self.settings.to_camera is not None and self.confidence > 0
 
     @property
     def reason(self) -> Reason | None:

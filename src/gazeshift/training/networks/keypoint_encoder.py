@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from gazeshift.training.networks.layers import cell_centres, conv_block, lift_shadows
+from gazeshift.training.networks.layers import cell_centres, conv_block, frame_trunk, lift_shadows
 
 PATCH_PX = 32
-PATCH_IRISES = 0.84  # The side of the refinement stage's patch. One that is too large harms more than one too small.
+PATCH_IRISES = 0.72  # The side of the refinement stage's patch, for a pupil of the usual size.
 _USUAL_IRIS_DIAMETER = 0.55
 _DESCRIPTION_SIZE = 16 * 16 + 32 + 32 + 2 + 2
-MASK_FLOOR = 0.1  # Faint doubts all over the patch would outweigh a small pupil.
+MASK_FLOOR = 0.1  # Faint doubts all over a map would outweigh a small pupil or opening.
+APART_MARGIN = 2.2  # A logit. A real shut eye shows more of a slit than a rendered one, so doubt counts as shut.
+LEAST_OPENING = 0.01  # It keeps the means over a shut eye's opening finite.
 COVARIANCE_GAIN = 20.0  # It brings a pupil's to about 1.
 SHARPNESS = 4.0  # A plain mean of the heat map would land between the pupil and a rival such as dark lashes.
 
@@ -22,13 +24,18 @@ class CoarseOutput:
     votes: Tensor  # (B, cells, 3): each cell's opinion of the pupil's x and y and of the iris's log diameter.
     pupil: Tensor  # (B, 2)
     iris_diameter: Tensor  # (B, 1)
+    patch_zoom: Tensor  # (B, 1): the logarithm of the patch's side over its usual one. It grows with the pupil.
     others: Tensor | None  # (B, K - 1, 2): keypoints that redirection is free to place.
     context: Tensor  # (B, C): the features around the pupil.
-    lid_logits: Tensor  # (B, cells): which cell holds the middle of the gap between the lids.
-    lid_votes: Tensor  # (B, cells, 3): each cell's opinion of that place and of the openness.
-    lids: Tensor  # (B, 3): the votes' mean.
-    lid_context: Tensor  # (B, C)
+    opening_logits: Tensor  # (B, cells): which cells lie between the lids.
+    opening: Tensor  # (B, 1): their area.
+    opening_centre: Tensor  # (B, 2)
+    opening_context: Tensor  # (B, C): their mean features.
     features: Tensor  # (B, C, H, W)
+
+    @property
+    def patch_side(self) -> Tensor:
+        return PATCH_IRISES * self.iris_diameter * self.patch_zoom.exp()
 
 
 @dataclass
@@ -54,19 +61,15 @@ class KeypointEncoder(nn.Module):
     """
 
     cells: Tensor
-    lid_cells: Tensor
     patch_powers: Tensor
     patch_grid: Tensor
 
     def __init__(self, input_wh: tuple[int, int], keypoints: int) -> None:
         super().__init__()
-        self.near = nn.Sequential(conv_block(1, 16, 4, 2), conv_block(16, 32, 3, 2), conv_block(32, 32))
-        self.far = nn.Sequential(
-            conv_block(32, 48, 3, 2), conv_block(48, 48, dilation=2), conv_block(48, 32, 1), nn.Upsample(scale_factor=2)
-        )
-        self.mix = conv_block(32, 32, 1)
+        self.near, self.far, self.mix = frame_trunk()
         self.pupil_maps = nn.Conv2d(32, 4, 1)
-        self.lid_maps = nn.Conv2d(32, 4, 1)
+        self.zoom_head = nn.Linear(32, 1)
+        self.opening_mask = nn.Conv2d(32, 1, 1)
         self.other_maps = None
         if keypoints > 1:
             self.other_maps = nn.Sequential(conv_block(32, 16, 1), nn.Conv2d(16, keypoints - 1, 1))
@@ -78,17 +81,17 @@ class KeypointEncoder(nn.Module):
         self.patch_mask = nn.Conv2d(16, 1, 1)
         self.patch_whole = nn.Sequential(conv_block(48, 48, 3, 2), conv_block(48, 16, 1), nn.Flatten())
         self.head = nn.Sequential(nn.Linear(16 * 16 + 32, 96), nn.ReLU(inplace=True), nn.Linear(96, 6))
-        self.lid_head = nn.Sequential(nn.Linear(_DESCRIPTION_SIZE, 48), nn.ReLU(inplace=True), nn.Linear(48, 1))
+        self.lid_head = nn.Sequential(nn.Linear(96 + 32 + 1, 32), nn.ReLU(inplace=True), nn.Linear(32, 2))
         # Only calibration asks how the eye lies, so these cost tracking nothing.
         self.pose_maps = nn.Sequential(conv_block(32, 24, 3, 2), conv_block(24, 48, 3, 2))
         self.pose_head = nn.Sequential(
             nn.Linear(_DESCRIPTION_SIZE + 3 + 48, 128), nn.ReLU(inplace=True), nn.Linear(128, 5)
         )
 
-        cells = cell_centres(input_wh[0] // 8, input_wh[1] // 8)
+        self.cells_wh = input_wh[0] // 8, input_wh[1] // 8
+        cells = cell_centres(*self.cells_wh)
         usual = torch.full((len(cells), 1), _USUAL_IRIS_DIAMETER).log()
         self.register_buffer("cells", torch.cat([cells, usual], dim=1), persistent=False)
-        self.register_buffer("lid_cells", torch.cat([cells, torch.full_like(usual, 0.8)], dim=1), persistent=False)
         x, y = cell_centres(PATCH_PX // 2, PATCH_PX // 2).T
         powers = torch.stack([torch.ones_like(x), x, y, x * x, y * y, x * y], dim=1) / len(x)
         self.register_buffer("patch_powers", powers, persistent=False)
@@ -99,13 +102,21 @@ class KeypointEncoder(nn.Module):
         features = self.mix(near + self.far(near)).float()
         # Positions need more digits than half precision has.
         with torch.autocast(images.device.type, enabled=False):
-            logits, votes, mean_vote, context = _poll(self.pupil_maps, features, self.cells)
+            by_cell = features.flatten(2).mT
+            logits, offsets = self.pupil_maps(features).flatten(2).split([1, 3], dim=1)
+            votes, weights = self.cells + 0.2 * offsets.mT, (SHARPNESS * logits.detach()).softmax(dim=-1)
+            mean_vote, context = (weights @ votes).flatten(1), (weights @ by_cell).flatten(1)
             pupil, log_iris_diameter = mean_vote.split([2, 1], dim=1)
             others = None
             if self.other_maps is not None:
                 others = self.other_maps(features).flatten(2).softmax(dim=-1) @ self.cells[:, :2]
-            lids = _poll(self.lid_maps, features, self.lid_cells)
-            return CoarseOutput(logits, votes, pupil, log_iris_diameter.exp(), others, context, *lids, features)
+            opening_logits = 4 * self.opening_mask(features).flatten(1) - 3
+            areas = _soft_mask(opening_logits) * (4 / len(self.cells))
+            opening = areas.sum(dim=1, keepdim=True)
+            shares = areas.detach() / (opening.detach() + LEAST_OPENING)
+            lids = opening_logits, opening, shares @ self.cells[:, :2], (shares[:, None] @ by_cell).flatten(1)
+            sizes = log_iris_diameter.exp(), 0.1 * self.zoom_head(context)
+            return CoarseOutput(logits.flatten(1), votes, pupil, *sizes, others, context, *lids, features)
 
     def refinement_stage(
         self, images: Tensor, scale: Tensor, centre: Tensor, side: Tensor, coarse: CoarseOutput
@@ -119,13 +130,16 @@ class KeypointEncoder(nn.Module):
         mixed, whole = self.patch_mix(near + self.patch_back(far)).float(), self.patch_whole(far).float()
         with torch.autocast(images.device.type, enabled=False):
             around_pupil = torch.cat([whole, coarse.context], dim=1)
-            offset, size, spread, state = self.head(around_pupil).split([2, 1, 1, 2], dim=1)
-            from_lids = (centre - coarse.lids[:, :2].detach()) / reach
-            description = torch.cat([around_pupil, coarse.lid_context, from_lids, scale], dim=1)
-            lid_gap = coarse.lids[:, 2:] + 0.2 * self.lid_head(description)
+            hidden = self.head[:-1](around_pupil)
+            offset, size, spread, state = self.head[-1](hidden).split([2, 1, 1, 2], dim=1)
+            opening_irises = (coarse.opening / coarse.iris_diameter.square()).detach()
+            of_lids = self.lid_head(torch.cat([hidden, coarse.opening_context, opening_irises], dim=1))
+            lid_gap = opening_irises * (0.3 * of_lids[:, :1]).exp()
+            state = torch.cat([state[:, :1], state[:, 1:] + of_lids[:, 1:]], dim=1)
+            from_lids = (centre - coarse.opening_centre) / reach
+            description = torch.cat([around_pupil, coarse.opening_context, from_lids, scale], dim=1)
             mask_logits = 4 * self.patch_mask(mixed).flatten(1) - 3
-            mask = ((mask_logits.sigmoid() - MASK_FLOOR) / (1 - 2 * MASK_FLOOR)).clamp(0, 1)
-            centroid, diameter, covariance = self._ellipse(mask)
+            centroid, diameter, covariance = self._ellipse(_soft_mask(mask_logits))
             pupil = centre + reach * (centroid + 0.05 * offset)
             pupil_diameter = side * diameter * (0.05 * size).exp()
             return RefinedOutput(
@@ -154,21 +168,17 @@ class KeypointEncoder(nn.Module):
     def forward(self, images: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Turn (B, 1, H, W) grey levels into embeddings (B, 2K), and the `STATE` and `POSE` of `tracking.model`."""
         coarse = self.coarse_stage(images)
-        refined = self.refinement_stage(images, scale, coarse.pupil, PATCH_IRISES * coarse.iris_diameter, coarse)
-        visible, apart = refined.state_logits.sigmoid().split(1, dim=1)
-        openness, spread = apart * refined.lid_gap.relu(), refined.log_spread.exp()
-        covariance = PATCH_IRISES**2 * refined.covariance
-        state = [coarse.iris_diameter, refined.pupil_diameter, visible, openness, spread, covariance]
+        refined = self.refinement_stage(images, scale, coarse.pupil, coarse.patch_side, coarse)
+        visible_logit, apart_logit = refined.state_logits.split(1, dim=1)
+        visible, apart = visible_logit.sigmoid(), (apart_logit - APART_MARGIN).sigmoid()
+        lids_and_spread = apart * refined.lid_gap, refined.log_spread.exp(), apart * coarse.opening
+        covariance = (coarse.patch_side / coarse.iris_diameter).square() * refined.covariance
+        state = [coarse.iris_diameter, refined.pupil_diameter, visible, *lids_and_spread, covariance]
         embedding = (
             refined.pupil if coarse.others is None else torch.cat([refined.pupil, coarse.others.flatten(1)], dim=1)
         )
         return embedding, torch.cat(state, dim=1), self.pose(coarse, refined)
 
 
-def _poll(maps: nn.Conv2d, features: Tensor, cells: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Let each cell vote. Return the cells' logits and votes, and the mean vote and features of the likeliest."""
-    logits, offsets = maps(features).flatten(2).split([1, 3], dim=1)
-    votes = cells + 0.2 * offsets.transpose(1, 2)
-    weights = (SHARPNESS * logits.detach()).softmax(dim=-1)
-    context = weights @ features.flatten(2).transpose(1, 2)
-    return logits.flatten(1), votes, (weights @ votes).flatten(1), context.flatten(1)
+def _soft_mask(logits: Tensor) -> Tensor:
+    return ((logits.sigmoid() - MASK_FLOOR) / (1 - 2 * MASK_FLOOR)).clamp(0, 1)

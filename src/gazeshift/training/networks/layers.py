@@ -13,6 +13,15 @@ def conv_block(in_channels: int, out_channels: int, kernel: int = 3, stride: int
     return nn.Sequential(convolution, BatchNorm(out_channels), nn.ReLU(inplace=out_channels >= 16))
 
 
+def frame_trunk() -> tuple[nn.Module, nn.Module, nn.Module]:
+    """Return the parts of `mix(near + far(near))`, which turns a halved frame into 32 maps a quarter as wide."""
+    near = nn.Sequential(conv_block(1, 16, 4, 2), conv_block(16, 32, 3, 2), conv_block(32, 32))
+    far = nn.Sequential(
+        conv_block(32, 48, 3, 2), conv_block(48, 48, dilation=2), conv_block(48, 32, 1), nn.Upsample(scale_factor=2)
+    )
+    return near, far, conv_block(32, 32, 1)
+
+
 def lift_shadows(images: Tensor) -> Tensor:
     """Take the exposure out of (B, 1, H, W) grey levels, on a curve that spreads the darkest and flattens glints."""
     above_black = images - images.amin(dim=(2, 3), keepdim=True)

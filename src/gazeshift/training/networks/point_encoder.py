@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gazeshift.core.graph_builder import Graph, affine, halved, ramp
 from gazeshift.tracking.model import STATE
 from gazeshift.training.networks.keypoint_graph import as_array, channels_last, recorded_layers
-from gazeshift.training.networks.layers import cell_centres, conv_block
+from gazeshift.training.networks.layers import cell_centres, frame_trunk
 
 CHANNELS = 32
 _NUDGE = 0.1
@@ -37,14 +37,7 @@ class PointEncoder(nn.Module):
 
     def __init__(self, input_wh: tuple[int, int], keypoints: int) -> None:
         super().__init__()
-        self.near = nn.Sequential(conv_block(1, 16, 4, 2), conv_block(16, 32, 3, 2), conv_block(32, CHANNELS))
-        self.far = nn.Sequential(
-            conv_block(CHANNELS, 48, 3, 2),
-            conv_block(48, 48, dilation=2),
-            conv_block(48, CHANNELS, 1),
-            nn.Upsample(scale_factor=2),
-        )
-        self.mix = conv_block(CHANNELS, CHANNELS, 1)
+        self.near, self.far, self.mix = frame_trunk()
         self.heat_maps = nn.Conv2d(CHANNELS, keypoints, 1)
         self.nudges = nn.Parameter(torch.zeros(keypoints, CHANNELS, 2))
         self.open_head = nn.Sequential(nn.Linear(CHANNELS, 32), nn.ReLU(inplace=True), nn.Linear(32, 1))
@@ -96,6 +89,7 @@ def _state(openness: np.ndarray) -> list[np.ndarray]:
         "iris_diameter": np.full_like(openness, NOMINAL_IRIS_DIAMETER),
         "pupil_visible": openness,
         "openness": openness,
+        "opening": openness,
         "spread": _SPREAD_IF_SHUT * (1 - openness),
     }
     return [known.get(name, np.zeros_like(openness)) for name in STATE]

@@ -1,16 +1,23 @@
 """The loss that teaches the keypoint encoder where the pupil is and what state the eye is in.
 
-Each row of labels is in the order of `simulator.stills.LABELS`.
+Each row of labels is in the order of `simulator.stills.LABELS`, without the opening's outline.
 """
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from gazeshift.training.networks.keypoint_encoder import CoarseOutput, KeypointEncoder, RefinedOutput
+from gazeshift.training.networks.keypoint_encoder import (
+    MASK_FLOOR,
+    PATCH_IRISES,
+    CoarseOutput,
+    KeypointEncoder,
+    RefinedOutput,
+)
 
 _PARTED_OPENNESS = 0.12
-_PATCH_SHIFT, _PATCH_SPREAD = -0.13, 0.14  # Of the logarithm of the patch's side. Real irises are often misjudged.
+_PATCH_SPREAD = 0.12  # Of the logarithm of the patch's side. Real irises are often misjudged.
+_USUAL_PUPIL_IRISES, _ZOOM_POWER = 0.36, 0.45
 
 
 def transformed_points(points: Tensor, transforms: Tensor) -> Tensor:
@@ -19,17 +26,17 @@ def transformed_points(points: Tensor, transforms: Tensor) -> Tensor:
 
 
 def transformed_labels(labels: Tensor, transforms: Tensor, scale: Tensor) -> Tensor:
-    pupil, lids = transformed_points(torch.stack([labels[:, :2], labels[:, 9:11]], dim=1), transforms).unbind(dim=1)
+    pupil = transformed_points(labels[:, None, :2], transforms)[:, 0]
     determinant = transforms[:, 0, 0] * transforms[:, 1, 1] - transforms[:, 0, 1] * transforms[:, 1, 0]
     zoom = determinant.abs().sqrt()[:, None]
     in_frame = ((1 - pupil.abs().amax(dim=1)) / 0.08).clamp(0, 1)
     with torch.autocast(labels.device.type, enabled=False):
         linear = transforms[..., :2]
         turned = linear @ torch.stack([labels[:, 6:8], labels[:, 7:9]], dim=1) @ linear.mT
-        directions = (labels[:, 11:15].reshape(-1, 2, 2) / scale[:, None]) @ linear.mT * scale[:, None]
+        directions = (labels[:, 9:13].reshape(-1, 2, 2) / scale[:, None]) @ linear.mT * scale[:, None]
     state = [labels[:, 2:4] * zoom, labels[:, 4] * in_frame, labels[:, 5], turned[:, 0], turned[:, 1, 1]]
-    pose = [directions.flatten(1) / zoom, labels[:, 15] * determinant.sign()]
-    return torch.column_stack([pupil, *state, lids, *pose])
+    pose = [directions.flatten(1) / zoom, labels[:, 13] * determinant.sign()]
+    return torch.column_stack([pupil, *state, *pose])
 
 
 def teacher_forced_stages(
@@ -41,9 +48,15 @@ def teacher_forced_stages(
     most_offset = iris_diameter * torch.where(visible > 0.2, 0.25, 10)
     offset = (coarse.pupil.detach() - pupil).clamp(-most_offset, most_offset)
     centre = pupil + offset + 0.03 * iris_diameter * torch.randn_like(pupil)
-    side = coarse.iris_diameter.detach().clamp(0.7 * iris_diameter, 1.4 * iris_diameter)
-    jittered_side = side * (_PATCH_SPREAD * torch.randn_like(side) + _PATCH_SHIFT).exp()
+    right_side = PATCH_IRISES * iris_diameter * _right_zoom(labels)[:, None].exp()
+    side = coarse.patch_side.detach().clamp(0.7 * right_side, 1.5 * right_side)
+    jittered_side = side * (_PATCH_SPREAD * torch.randn_like(side)).exp()
     return coarse, encoder.refinement_stage(views, scale, centre, jittered_side, coarse)
+
+
+def _right_zoom(labels: Tensor) -> Tensor:
+    """A narrow pupil is measured better from nearer, and a wide one must fit in the patch."""
+    return _ZOOM_POWER * (labels[:, 3] / labels[:, 2] / _USUAL_PUPIL_IRISES).clamp(0.4, 2.5).log()
 
 
 def pupil_loss(
@@ -57,9 +70,10 @@ def pupil_loss(
         squared = (((points - pupil[:, None]) * scale[:, None] / iris_diameter[:, None, None]) ** 2).sum(dim=-1)
         return (squared + 1e-5).sqrt()
 
-    near_cells = _cells_near(encoder, pupil, 0.01)
+    near_cells = (-((encoder.cells[:, :2] - pupil[:, None]) ** 2).sum(dim=-1) / 0.01).softmax(dim=1)
     vote_errors = 4 * distances(coarse.votes[..., :2]) + 2 * (coarse.votes[..., 2] - iris_diameter.log()[:, None]).abs()
     coarse_loss = (near_cells * (vote_errors - 0.7 * coarse.logits.log_softmax(dim=1))).sum(dim=1)
+    coarse_loss = coarse_loss + 2 * (coarse.patch_zoom[:, 0] - _right_zoom(labels)).abs()
     error = distances(refined.pupil[:, None])[:, 0]
     size_error = (refined.pupil_diameter[:, 0] / pupil_diameter).log().abs()
     # The logarithms spend the network on making good frames precise, not on frames that no one could read.
@@ -68,28 +82,29 @@ def pupil_loss(
     spread = refined.log_spread[:, 0] + error.detach() / refined.log_spread[:, 0].exp()
     visible_loss = binary_cross_entropy_with_logits(refined.state_logits[:, 0], visible, reduction="none")
     of_pupil = (seen + 0.15) * coarse_loss + seen * refined_loss + 0.2 * spread + 2 * visible_loss
-    return of_pupil + _lid_loss(encoder, coarse, refined, labels)
+    return of_pupil + _lid_loss(refined, labels[:, 5])
 
 
 def pose_loss(poses: Tensor, labels: Tensor) -> Tensor:
     """Return each view's loss. Squared errors leave a direction short where the picture does not tell it."""
-    squares = (poses - labels[:, 11:]) ** 2
+    squares = (poses - labels[:, 9:]) ** 2
     axis_error = (squares[:, :2].sum(dim=1) + 1e-4).sqrt()
     return (labels[:, 6] > 0) * (3 * labels[:, 4] * axis_error + 0.6 * squares[:, 2:4].sum(dim=1) + 0.1 * squares[:, 4])
 
 
-def _cells_near(encoder: KeypointEncoder, points: Tensor, squared_reach: float) -> Tensor:
-    return (-((encoder.cells[:, :2] - points[:, None]) ** 2).sum(dim=-1) / squared_reach).softmax(dim=1)
+def opening_loss(coarse: CoarseOutput, masks: Tensor, labels: Tensor) -> Tensor:
+    """Return each view's loss against the (B, cells) shares that lie between the lids, or 0 where those are NaN."""
+    is_known, masks, iris_area = masks[:, 0].isfinite(), masks.nan_to_num(), labels[:, 2] ** 2
+    wanted = masks + MASK_FLOOR * (1 - 2 * masks) * (4 * masks * (1 - masks)).sqrt()  # What the floor then cuts off.
+    errors = binary_cross_entropy_with_logits(coarse.opening_logits, wanted, reduction="none")
+    area_error = (coarse.opening[:, 0] - 4 * masks.mean(dim=1)).abs() / iris_area
+    return is_known * (20 * errors.mean(dim=1) / (iris_area + 0.3) + 1.5 * (area_error + 0.08).log())
 
 
-def _lid_loss(encoder: KeypointEncoder, coarse: CoarseOutput, refined: RefinedOutput, labels: Tensor) -> Tensor:
-    openness, lids = labels[:, 5], labels[:, 9:11]
+def _lid_loss(refined: RefinedOutput, openness: Tensor) -> Tensor:
     is_apart = (openness / _PARTED_OPENNESS).clamp(0, 1)
     apart_loss = binary_cross_entropy_with_logits(refined.state_logits[:, 1], is_apart, reduction="none")
-    vote_errors = (coarse.lid_votes - torch.column_stack([lids, openness])[:, None]).abs().sum(dim=-1)
-    cell_losses = 1.5 * vote_errors - 0.25 * coarse.lid_logits.log_softmax(dim=1)
-    place_loss = (labels[:, 6] > 0) * (_cells_near(encoder, lids, 0.02) * cell_losses).sum(dim=1)
-    return place_loss + apart_loss + 1.3 * ((refined.lid_gap[:, 0] - openness).abs() + 0.1).log()
+    return 1.5 * apart_loss + 0.4 * ((refined.lid_gap[:, 0] - openness).abs() + 0.1).log()
 
 
 def anchor_loss(anchors: Tensor, shifts: Tensor) -> Tensor:

@@ -8,6 +8,8 @@ import numpy as np
 from gazeshift.calibration.degrade import degrade
 from gazeshift.geometry import to_pixels
 
+_CELL_PX = 12  # As in the rendered picture, whose outline runs through the outermost pixels inside.
+
 
 @dataclass(frozen=True)
 class Motion:
@@ -42,6 +44,17 @@ def augmented_views(
         for frame, move in zip(frames, transforms_px, strict=True)
     ]
     return np.stack(views), np.dstack([linear, shift]).astype(np.float32)
+
+
+def covered_cells(outlines: np.ndarray, transforms: np.ndarray, cells_wh: tuple[int, int]) -> np.ndarray:
+    """Return the share of each cell of a view that lies within its frame's outline (B, points, 2), or NaN for none."""
+    canvas_wh = cells_wh[0] * _CELL_PX, cells_wh[1] * _CELL_PX
+    outlines_px = to_pixels(outlines @ transforms[..., :2].mT + transforms[:, None, :, 2], canvas_wh)
+    shares = np.full((len(outlines), *cells_wh[::-1]), np.nan, np.float32)
+    for view in np.flatnonzero(np.isfinite(outlines[:, 0, 0])):
+        canvas = cv2.fillPoly(np.zeros(canvas_wh[::-1], np.uint8), [outlines_px[view].round().astype(np.int32)], (255,))
+        shares[view] = cv2.resize(canvas, cells_wh, interpolation=cv2.INTER_AREA) / 255
+    return shares.reshape(len(outlines), -1)
 
 
 def inverted(transforms: np.ndarray) -> np.ndarray:

@@ -5,13 +5,14 @@ import torch
 from torch import Tensor
 
 from gazeshift.geometry import aspect_scale
-from gazeshift.simulator.stills import LABELS
+from gazeshift.simulator.stills import FIRST_OPENING_LABEL, LABELS
 from gazeshift.training.dataset_frames import DatasetFrames, Frames
 from gazeshift.training.engine.learner import ArrayBatch, Batch
 from gazeshift.training.engine.shared_memory import shared_zeros
 from gazeshift.training.networks.keypoint_encoder import KeypointEncoder
 from gazeshift.training.networks.pupil_loss import (
     anchor_loss,
+    opening_loss,
     pose_loss,
     pupil_loss,
     teacher_forced_stages,
@@ -19,7 +20,7 @@ from gazeshift.training.networks.pupil_loss import (
     transformed_points,
 )
 from gazeshift.training.networks.redirectors import KeypointRedirector
-from gazeshift.training.objectives.augment import Motion, augmented_views, inverted
+from gazeshift.training.objectives.augment import Motion, augmented_views, covered_cells, inverted
 from gazeshift.training.objectives.face_shift import face_shift
 from gazeshift.training.objectives.objective import Objective, encoder_inputs, image_batch
 from gazeshift.training.objectives.pseudo_labels import PseudoLabeller
@@ -43,9 +44,11 @@ class SimulatedObjective(Objective):
     def views(self, rows: np.ndarray, motion: Motion, rng: np.random.Generator) -> ArrayBatch:
         """Return moved and degraded views of labelled frames, with each transform and its inverse."""
         views, transforms = augmented_views(rows["image"], aspect_scale(rows["aspect"]), motion, rng)
+        labels, outlines = np.split(rows["labels"], [FIRST_OPENING_LABEL], axis=1)
         return image_batch(rows) | {
             "images": views,
-            "labels": rows["labels"],
+            "labels": labels,
+            "openings": covered_cells(outlines.reshape(len(rows), -1, 2), transforms, self.encoder.cells_wh),
             "transforms": transforms,
             "inverse_transforms": inverted(transforms),
         }
@@ -61,6 +64,7 @@ class SimulatedObjective(Objective):
             points = torch.cat([points, coarse.others], dim=1)
         losses = pupil_loss(self.encoder, coarse, refined, scale, labels)
         losses = losses + pose_loss(self.encoder.pose(coarse, refined), labels)
+        losses = losses + opening_loss(coarse, batch["openings"], labels)
         return losses, transformed_points(points, batch["inverse_transforms"])
 
     def sample_batch(self, rng: np.random.Generator) -> ArrayBatch:

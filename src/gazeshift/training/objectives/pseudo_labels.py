@@ -8,7 +8,7 @@ import numpy as np
 
 from gazeshift.calibration.legibility import MIRRORS
 from gazeshift.geometry import from_pixels
-from gazeshift.simulator.stills import LABELS
+from gazeshift.simulator.stills import FIRST_OPENING_LABEL, LABELS
 from gazeshift.tracking.model import STATE, Model
 from gazeshift.training.dataset_frames import Frames
 
@@ -17,7 +17,8 @@ PseudoLabeller = Callable[[np.ndarray], np.ndarray]
 _SAMPLE_FRAMES = 200
 _VISIBLE = LABELS.index("pupil_visible")
 _SHUT_BELOW = 0.2
-_UNKNOWN = len(LABELS) - LABELS.index("xx")  # The labels that only the simulator knows.
+# The labels that only the simulator knows.
+_UNKNOWN = np.r_[np.zeros(FIRST_OPENING_LABEL - LABELS.index("xx")), np.full(len(LABELS) - FIRST_OPENING_LABEL, np.nan)]
 
 
 def clip_sampler(frames: Frames) -> Callable[[int], np.ndarray]:
@@ -42,7 +43,7 @@ def consensus_labels(model: Model, rows: np.ndarray) -> np.ndarray:
     consensus = (stacked * weights).sum(axis=0) / weights.sum(axis=0)
     disagreement = np.median(np.linalg.norm(stacked[..., :2] - consensus[:, :2], axis=-1), axis=0) / consensus[:, 2]
     sample_weights = np.where(consensus[:, _VISIBLE] < _SHUT_BELOW, 1, 1 / (1 + (disagreement / 0.06) ** 2))
-    return np.c_[consensus[:, :-1], np.zeros((len(rows), _UNKNOWN)), sample_weights]
+    return np.c_[consensus[:, :-1], np.tile(_UNKNOWN, (len(rows), 1)), sample_weights]
 
 
 def dark_pupil_labeller(frames: Frames) -> PseudoLabeller:
@@ -78,4 +79,4 @@ def _darkest_spot(image: np.ndarray, usual: np.ndarray) -> np.ndarray:
     pupil_diameter = 2 * max(box_width, box_height) / np.sqrt(width * height)
     pupil = from_pixels(centres_px[regions[y, x]], (width, height))
     iris_diameter = np.clip(2.5 * pupil_diameter, 0.4, 1.2)
-    return np.r_[pupil, iris_diameter, pupil_diameter, 1, 1, np.zeros(_UNKNOWN), is_blob and strength > 0.1]
+    return np.r_[pupil, iris_diameter, pupil_diameter, 1, 1, _UNKNOWN, is_blob and strength > 0.1]
