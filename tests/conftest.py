@@ -76,9 +76,9 @@ def truth(recording):
     return np.genfromtxt(recording / "truth.csv", delimiter=",", names=True)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def wearer():
-    """The person in `recording`."""
+    """The person in `recording`. Each test gets the same noise, whichever ran before it."""
     from gazeshift.simulator.wearer import Wearer
 
     return Wearer(seed=3)

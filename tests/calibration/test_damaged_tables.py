@@ -12,6 +12,7 @@ from gazeshift.errors import CalibrationError
 from gazeshift.geometry import angle_between
 from gazeshift.simulator.behaviour import GRID_DEG
 from gazeshift.simulator.render import EyeState
+from gazeshift.simulator.wearer import Wearer
 
 PAPER_MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "paper-model"
 BY_ROWS = [1, 2, 3, 8, 0, 4, 7, 6, 5]
@@ -96,11 +97,12 @@ def test_a_scale_that_few_eyes_have_is_added_to_the_error(fixations):
 
 
 @pytest.fixture(scope="module")
-def circling(wearer):
+def circling():
     """Seven seconds of a widening spiral at 10 frames a second, and its angles."""
     times_s = np.arange(70) / 10
     angles_deg = (8 + times_s[:, None]) * np.c_[np.cos(1.2 * times_s), 0.8 * np.sin(1.2 * times_s)]
-    return np.array([wearer.eyes["left"].render(EyeState(*angles)).image for angles in angles_deg]), angles_deg
+    renderer = Wearer(seed=3).eyes["left"]
+    return np.array([renderer.render(EyeState(*angles)).image for angles in angles_deg]), angles_deg
 
 
 def rows(angles_deg):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gazeshift.core.graph_builder import Graph
 from gazeshift.core.runtime import open_session
-from gazeshift.geometry import aspect_scale, from_pixels
+from gazeshift.geometry import aspect_scale, from_pixels, pixels_per_unit
 from gazeshift.simulator.behaviour import GRID_DEG
 from gazeshift.simulator.render import EyeState
 from gazeshift.simulator.wearer import Wearer
@@ -81,12 +81,15 @@ def test_the_built_in_graph_is_more_exact_than_its_network_alone(encoder):
     assert np.median(np.linalg.norm(centred - true, axis=1)) < 0.7 * np.median(np.linalg.norm(alone - true, axis=1))
 
 
-def test_the_patch_grows_with_the_pupil(encoder, wearer):
-    images = inputs_of(wearer.eyes["left"].render(EyeState(0, 5, pupil_mm)) for pupil_mm in (2, 7))
+def test_the_patch_grows_with_the_pupil_and_holds_a_wide_one(encoder):
+    eyes = [Wearer(seed).eyes["left"].render(EyeState(0, 5, pupil_mm)) for pupil_mm in (2, 7) for seed in range(8)]
     with torch.no_grad():
-        narrow, wide = encoder.coarse_stage(torch.tensor(images)[:, None].float()).patch_side
+        coarse = encoder.coarse_stage(torch.tensor(inputs_of(eyes))[:, None].float())
+    narrow, wide = coarse.patch_zoom.exp().view(2, -1)
 
-    assert wide > 1.3 * narrow
+    assert (wide / narrow).mean() > 1.1
+    for eye, side in zip(eyes, coarse.patch_side, strict=True):
+        assert side * pixels_per_unit(eye.image.shape[::-1]) > eye.pupil_diameter_px
 
 
 def test_the_opening_is_the_area_between_the_lids(wearer):

@@ -24,6 +24,9 @@ LABELS = (
 FIRST_OPENING_LABEL = LABELS.index("opening_x0")
 _NO_EYE = (0, 0, 0.5, 0.2, *[0] * (len(LABELS) - 4))
 _NO_EYE_SHARE = 0.03
+_HEADSET_SHARE = 0.25  # Of the rigs. A camera below the eye often sees the pupil behind the lower lid.
+_UNCROPPED_SHARE = 0.04
+_LEAST_IRIS = 0.14  # In the units of `geometry`: eight pixels of the input. A smaller eye counts as none.
 _AVERTED_SHARE = 0.15
 _CLUTTERED_SHARE = 0.4
 _OVERSAMPLING = 1.5
@@ -33,7 +36,7 @@ _LIGHTS = {"plain": 0.42, "dark": 0.1, "close": 0.14, "pale": 0.16, "bright-pupi
 
 
 def _random_renderer(rng: np.random.Generator, size_wh: tuple[int, int]) -> EyeRenderer:
-    anatomy, rig = Anatomy.random(rng), Rig.random(rng, size_wh, wide=True)
+    anatomy, rig = Anatomy.random(rng), Rig.random(rng, size_wh, wide=rng.random() > _HEADSET_SHARE)
     anatomy = replace(anatomy, cheek_mm=max(rng.uniform(-8, 6), 0), socket_darkness=max(rng.uniform(-0.6, 0.4), 0))
     if rng.random() < 0.4:  # Most real cameras are about level.
         rig = replace(rig, roll_deg=rng.normal(0, 15))
@@ -140,6 +143,21 @@ def _no_eye(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     return image
 
 
+def _uncropped(eye: RenderedEye, image: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return a much wider picture that holds this one, and its labels."""
+    height, width = image.shape
+    iris_diameter = _LEAST_IRIS * 2 ** rng.uniform(-1, 1.3)
+    growth = np.clip(eye.iris_diameter_px / pixels_per_unit((width, height)) / iris_diameter, 1, 8)
+    wide_wh = round(growth * width), round(growth * height)
+    room_px = np.subtract(wide_wh, (width, height))
+    corner_px = rng.integers(0, room_px + 1)
+    margins = np.c_[corner_px, room_px - corner_px][::-1]
+    around = cv2.resize(_no_eye((height, width), rng), wide_wh) * np.pad(0 * image, margins, constant_values=1)
+    wide = np.pad(image, margins, "edge") if rng.random() < 0.3 else np.pad(image, margins) + around
+    labels = _labels(replace(eye, pupil_px=eye.pupil_px + corner_px, opening=np.pad(eye.opening, margins)), wide_wh)
+    return wide, labels if labels[LABELS.index("iris_diameter")] > _LEAST_IRIS else np.array(_NO_EYE)
+
+
 def _outline_px(opening: np.ndarray) -> np.ndarray:
     """Return points at even steps around the opening. They coincide if there is none."""
     outlines, _ = cv2.findContours((opening > 0.5).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
@@ -174,6 +192,8 @@ def labelled_stills(person: int, size_wh: tuple[int, int]) -> Iterator[tuple[np.
             labels = _labels(eye, (width, height))
             if rng.random() < (0.7 if is_soft else 0.12):
                 image = _from_small_sensor(image, eye.iris_diameter_px, rng)
+            elif rng.random() < _UNCROPPED_SHARE:
+                image, labels = _uncropped(eye, image, rng)
         small = cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
         small *= min(max(_LEAST_BRIGHTNESS / (small.mean() + 1), 1), 4)
         yield small.clip(0, 255).astype(np.uint8), width / height, labels.astype(np.float32)

@@ -1,7 +1,7 @@
-"""Rays across the pupil's edge, in a graph.
+"""Rays across the pupil's edge, and the ellipse that fits them, in a graph.
 
 Each ray finds where the picture changes most, and counts by how much it resembles the others, which leaves out glints,
-lashes and lids.
+lashes and lids. An ellipse near a known one differs from it by five harmonics around the ring, so the fit is linear.
 """
 
 import numpy as np
@@ -9,7 +9,9 @@ from onnx import helper
 
 from gazeshift.core.graph_builder import Array
 
-_UNLIKE = 0.7  # A ray counts a quarter if its two ends are this share of the contrast from the usual.
+_UNLIKE = 0.5  # A ray counts a quarter if its two ends are this share of the contrast from the usual.
+_STIFFNESS = (0.05, 0.1, 0.1, 0.8, 0.8)  # In rays. It holds a hidden side where the network put it.
+SOLUTION = np.eye(36, 5, -30)
 _END_STEPS = 3
 _SLOPE = np.array([-1, -1, 1, 1]) / 4
 
@@ -30,3 +32,28 @@ def read_rays(rings: Array, rays: int, outward: np.ndarray) -> tuple[Array, Arra
     pulls = graph.op("LpNormalization", (levels @ slopes).clip(1e-3, 1e3) ** 3, p=1)
     edges = pulls @ (outward @ np.abs(slopes))[:, None]
     return edges.reshape(-1, rays), (unlike**-2).reshape(-1, rays)
+
+
+def harmonics(rays: int) -> np.ndarray:
+    """Return the (rays, 5) ways in which an ellipse can differ from a near one: size, x, y and two of shape."""
+    around = np.arange(rays) * 2 * np.pi / rays
+    return np.c_[np.ones(rays), np.cos(around), np.sin(around), np.cos(2 * around), np.sin(2 * around)]
+
+
+def fit_harmonics(edges: Array, weights: Array, rays: int, doublings: int) -> Array:
+    """Fit the `harmonics` by weighted least squares. `SOLUTION` picks them from the (N, 36) result.
+
+    ONNX cannot solve equations. But a step of Jacobi's iteration is a 6x6 matrix on the harmonics and a 1, and each
+    squaring of that matrix doubles the steps.
+    """
+    waves = harmonics(rays)
+    scale = 1 / (np.square(waves).sum(axis=0) + _STIFFNESS)
+    per_weight, per_edge = np.zeros((2, rays, 6, 6))
+    per_weight[:, :5, :5] = -waves[:, :, None] * waves[:, None] * scale
+    per_edge[:, 5, :5] = waves * scale
+    terms = np.concatenate([weights, weights * edges], axis=1)
+    step = terms @ np.r_[per_weight, per_edge].reshape(-1, 36) + np.diag([*(1 - scale * _STIFFNESS), 1]).ravel()
+    step = step.reshape(-1, 6, 6)
+    for _ in range(doublings):
+        step = step @ step
+    return edges.graph.op("Flatten", step)

@@ -13,7 +13,6 @@ from gazeshift.tracking.validity.reading import Reading, expected_error_deg
 
 _REASONS = get_args(Reason)
 _DOUBTFUL_EDGE, _SURE_EDGE = 0.2, 0.45  # Of an ellipse's confidence.
-_WHOLE_EDGE = 0.62  # With less, a lid or glint may have spoilt the size by more than pupillometry can bear.
 _LEAST_EDGE_PX = 10.0  # A smaller pupil seldom has a clear edge, and a rough size is better than none.
 _REFRACTION_POWER, _USUAL_DEPTH_POWER = 0.14, 0.254  # Of the axes' ratio, fitted to the simulator's optics.
 _NO_GAZE, _NO_POINT, _NO_SHAPE = (None, None, False, 0.0), (None, None, None), (None,) * 5
@@ -99,8 +98,7 @@ def _pupil(
     if share < 1 or not reading.diameter_px:
         return (None, x_px, y_px), (None, None, None, None, ellipse.confidence)
     diameter_px = _head_on_px(ellipse, direction, scale.depth_weights)
-    mm_per_px = scale.pupil_mm_per_px if ellipse.confidence > _WHOLE_EDGE else None
-    return (diameter_px, x_px, y_px), (mm_per_px and mm_per_px * diameter_px, *ellipse[2:])
+    return (diameter_px, x_px, y_px), (scale.pupil_mm_per_px and scale.pupil_mm_per_px * diameter_px, *ellipse[2:])
 
 
 def _head_on_px(ellipse: Ellipse, direction: Sequence[float], depth_weights: list[float] | None) -> float:

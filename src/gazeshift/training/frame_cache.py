@@ -22,7 +22,7 @@ from gazeshift.training.picture_cache import FRAMES, PictureCache
 log = logging.getLogger(__name__)
 
 DECODED_PX_PER_S = 2e8  # Below a laptop core's rate. It is fixed, so that a budget picks the same frames each time.
-_VERSION = 5  # Raise it when preprocessing or the simulator changes.
+_VERSION = 6  # Raise it when preprocessing or the simulator changes.
 _BURST_FRAMES = 600  # Long enough that seeking to a key frame is a small part of the cost.
 _SKIPPED_SHARE, _FRAMES_BETWEEN_SKIPS = 1 / 8, 30  # How a decoder that is late catches up.
 _LEAST_SIMULATED_PEOPLE = 20

@@ -1,16 +1,15 @@
 """The last step of the keypoint encoder's graph: move its pupil to the middle of the edge that the picture shows.
 
 The network learnt from rendered eyes, and on real ones its centre errs by a few tenths of a pixel. This step has no
-weights to learn, so it is the same on both. Rays cross the network's ellipse, and opposite ones tell how far it is off.
+weights to learn, so it is the same on both. Rays cross the network's ellipse, and tell how far it is off.
 """
 
 import numpy as np
 
 from gazeshift.core.graph_builder import Array
-from gazeshift.tracking.edge_rays import read_rays
+from gazeshift.tracking.edge_rays import SOLUTION, fit_harmonics, read_rays
 
 _RAYS, _STEPS, _SPAN = 20, 10, 0.38  # The span is to either side of the ellipse, in its radii.
-_STIFFNESS = 0.04  # The share of rays that the network's own centre is worth.
 
 
 def edge_shift(image: Array, centre: Array, reach: Array, covariance: Array) -> Array:
@@ -25,8 +24,4 @@ def edge_shift(image: Array, centre: Array, reach: Array, covariance: Array) -> 
     points = points + (centre @ np.tile(np.eye(2), _STEPS)).reshape(-1, 1, 2 * _STEPS)
     rings = image.graph.op("GridSample", image, points.reshape(-1, _RAYS, _STEPS, 2), padding_mode="border")
     offsets, weights = read_rays(rings.reshape(-1, _RAYS, _STEPS), _RAYS, outward)
-
-    # A ray counts only with its opposite, so that a wrong size moves nothing.
-    weights = weights * (weights @ np.roll(np.eye(_RAYS), _RAYS // 2, axis=1))
-    total = weights @ np.full((_RAYS, 2), 0.5) + [0.5 * _STIFFNESS * _RAYS] * 2
-    return (weights * offsets * radii) @ np.c_[x, y] / total * reach
+    return fit_harmonics(offsets * radii, weights, _RAYS, doublings=3) @ SOLUTION[:, 1:3] * reach
