@@ -104,13 +104,13 @@ def judged(fits):
     return [reading.reason for reading in readings]
 
 
-def lid_readings(opennesses, fps=30, pupils_x=None):
-    """Judge an uncalibrated eye, whose pupil is hidden below half of its widest opening."""
+def lid_readings(opennesses, fps=30, pupils_x=None, hidden_share=0.5, seen_spread=0.01):
+    """Judge an uncalibrated eye, whose pupil is hidden below a share of its widest opening."""
     settings = EyeSettings((8, 8))
     validity, readings = Validity({"eye": settings}), []
     for number, openness in enumerate(opennesses):
-        is_seen, x = openness > max(opennesses) / 2, number / 100 if pupils_x is None else pupils_x[number]
-        values = (0, 0, 0, 0, openness, 0, is_seen, x, 0, 0, 9, 0, 9, 0, 0, 0.01 if is_seen else 0.2)
+        is_seen, x = openness > hidden_share * max(opennesses), number / 100 if pupils_x is None else pupils_x[number]
+        values = (0, 0, 0, 0, openness, 0, is_seen, x, 0, 0, 9, 0, 9, 0, 0, seen_spread if is_seen else 0.2)
         thumbnail = np.random.default_rng(0).integers(255, size=(12, 16))
         readings.append(Reading(number, number / fps, values, thumbnail, settings))
         validity.judge({"eye": readings[-1]}, number / fps)
@@ -123,6 +123,13 @@ def test_a_quick_fall_is_a_blink_and_lids_that_rest_low_are_not(usual):
 
     assert [one.blink for one in lid_readings(opennesses)] == [0, 0, 0, 1, 1, 1, 0, 0, 1, 0]
     assert [one.blink for one in lid_readings(opennesses, fps=1)] == [0, 0, 0, 0, 0, 0, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("spread", "is_blink"), [(0.03, False), (0.08, True)])
+def test_a_sudden_slit_is_a_blink_unless_its_pupil_is_clear(spread, is_blink):
+    readings = lid_readings([1, 1, 1, 0.25, 1], hidden_share=0, seen_spread=spread)
+
+    assert [one.blink for one in readings] == [False, False, False, is_blink, False]
 
 
 def test_a_stall_includes_the_frames_in_which_a_codec_was_still_sharpening_it():

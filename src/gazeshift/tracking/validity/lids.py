@@ -12,7 +12,8 @@ from gazeshift.tracking.validity.pupil import OPEN_AGAIN
 from gazeshift.tracking.validity.reading import History, Reading, since
 
 _BLINK_BELOW = 0.4  # Of the resting or usual openness, if the pupil is hidden.
-_SLIT_BELOW = 0.33  # Of the resting one, even if some of the pupil shows.
+_SLIT_BELOW = 0.33  # Of the resting one, even if some of the pupil shows,
+_CLEAR_SPREAD = 0.07  # unless it is as clear as this, in iris diameters.
 _FLICKER_S = 0.05  # Lids that seem to part for less than this stayed shut.
 _SETTLING_S = 0.2  # A lowered lid moves for this long,
 _STEP_S = 0.14  # and for this long after each step
@@ -54,9 +55,10 @@ class Lids:
         if self._last is not None and abs(reading.time_s - self._last.time_s) > _LONGEST_S:
             self._last = self._rest = self._earlier_rest = self._step = None
         was_shut = self._last is not None and self._last.blink
-        usual = max(self._rest.openness if self._rest else 0, reading.is_calibrated)
+        resting = self._rest.openness if self._rest else 0
+        usual = max(resting, reading.is_calibrated)
         is_low = reading.openness < usual * (OPEN_AGAIN if was_shut else _BLINK_BELOW)
-        is_slit = self._rest is not None and reading.openness < _SLIT_BELOW * self._rest.openness
+        is_slit = reading.openness < _SLIT_BELOW * resting and reading.spread > _CLEAR_SPREAD
         if reading.is_shut or is_slit or (is_low and not reading.pupil_seen):
             if not was_shut:
                 self._close(reading.time_s)
