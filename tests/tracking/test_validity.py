@@ -151,6 +151,24 @@ def test_a_late_video_gives_no_wrong_gaze(profile, frames, gaze_deg, late, caplo
     assert "look apart" in caplog.text
 
 
+def test_a_lid_that_has_risen_off_the_pupil_gives_gaze_before_it_rests(left_profile, wearer):
+    closures = [0, 0, 0, 0.6, 1, 1, 0.7, 0.45, 0.2, 0]
+    table = gazeshift.track(rendered(wearer, [EyeState(5, 10, closure=c) for c in closures]), left_profile, fps=30)
+
+    assert table["valid"][-4:].tolist() == [False, False, True, True]
+    assert errors_deg(table, (5, 10)).max() < 1
+
+
+@pytest.mark.parametrize(("divergence_deg", "is_valid"), [(6, True), (10.5, False)])
+def test_eyes_diverge_only_as_from_a_screen_to_the_horizon(profile, wearer, divergence_deg, is_valid):
+    left, right = (
+        rendered(wearer, [EyeState(s * divergence_deg / 2, 6)] * 9, e) for e, s in (("left", -1), ("right", 1))
+    )
+    tracker = Tracker.load(profile)
+
+    assert {tracker.update(left=one, right=other).valid for one, other in zip(left, right, strict=True)} == {is_valid}
+
+
 def test_converging_eyes_stay_valid_and_give_the_direction_between_them(profile, wearer):
     halves_deg = np.r_[np.zeros(5), np.linspace(0, 10, 10), np.full(15, 10)]
     eyes = {

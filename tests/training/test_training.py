@@ -158,12 +158,12 @@ def test_the_papers_design_runs_through_every_step(recording, tmp_path):
     recipe = tmp_path / "small.toml"
     recipe.write_text(
         'base = "paper"\ninput_wh = [64, 64]\ngaze_channels = [8, 16, 32]\nappearance_channels = [8, 16]\n'
-        "appearance_repeats = 1\ntoken_size = 32\nlearning_rate = 3e-3\nepochs = 2\nbatch_size = 30\n"
+        "appearance_repeats = 1\ntoken_size = 32\nlearning_rate = 3e-3\nepochs = 6\nbatch_size = 30\n"
     )
     model = gazeshift.train(recording, tmp_path / "model", recipe=recipe)
     training = json.loads((model / "model.json").read_text())["training"]
 
-    assert training["steps"] == 2 * 1020 // 30
+    assert training["steps"] == 6 * 1020 // 30
     assert training["losses"][-1] < training["losses"][0] / 3
     assert gazeshift.embed(recording, model).shape == (510, 24)
     assert np.isfinite(error_deg(recording, model, calibrator="ridge"))

@@ -16,7 +16,7 @@ from gazeshift.sources.recording import Recording
 from gazeshift.tracking.model import Model, state_column
 from gazeshift.tracking.preprocessing import prepare_eyes
 from gazeshift.tracking.slip import SlipEstimator, undo_slip
-from gazeshift.tracking.validity.pupil import OPEN_AGAIN, shows_pupil
+from gazeshift.tracking.validity.pupil import BLINK_BELOW, shows_pupil
 
 _MIN_OPEN_CROPS = 0.9
 
@@ -133,7 +133,7 @@ def _shows_eye(meter: EyeMeter, states: np.ndarray) -> np.ndarray:
     if not meter.model.settings.is_remote:
         return shows_pupil(states)[:, 0]
     # The reader knows infrared close-ups. In a crop it often misses the pupil, and in some it misses the lids too.
-    return (state_column(states, "openness")[:, 0] > OPEN_AGAIN) | (not meter.tells_blinks)
+    return (state_column(states, "openness")[:, 0] > BLINK_BELOW) | (not meter.tells_blinks)
 
 
 def _without_slip(encoded: Measurements, reader_images: np.ndarray, estimator: SlipEstimator | None) -> Measurements:

@@ -25,7 +25,7 @@ from gazeshift.tracking.profile import (
     ProfileSettings,
 )
 from gazeshift.tracking.slip import STILL_IRISES, SlipEstimator, undo_slip
-from gazeshift.tracking.validity.pupil import OPEN_AGAIN, shows_pupil
+from gazeshift.tracking.validity.pupil import BLINK_BELOW, shows_pupil
 
 _MEASURABLE = 0.85  # The share of the pupil that must show for the graph to give its size.
 _LATER = ("outline", "slip_deg", "spread")  # The values that are not among `FIRST_VALUES`.
@@ -135,7 +135,7 @@ def _eye_values(
         pupil_seen = brightness @ np.zeros((1, 1))
         match = pupil_seen + 1
         openness = openness if calibration.tells_blinks else match
-        valid = ((openness > OPEN_AGAIN) & (brightness > 0)).astype(np.float32)
+        valid = ((openness > BLINK_BELOW) & (brightness > 0)).astype(np.float32)
         confidence = _confidence(valid, calibration.error_deg or 0, [(remoteness, _CROP_FAR_ERROR_DEG)])
     else:
         embeddings = points if model.settings.reads_state else graph.include(model.graph, image=image, scale=scale)[0]

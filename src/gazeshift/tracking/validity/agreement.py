@@ -66,10 +66,12 @@ class Agreement:
             allowed_deg = _ERRORS_ALLOWED * hypot(left_deg, right_deg)
             if last and hypot(convergence_deg, height_deg) - allowed_deg > _WIDE_DEG:
                 self._wide_s += min(time_s - max(last[0].time_s, last[1].time_s), _OUT_OF_STEP_S)
-            if last:  # Cameras that are not in step catch a saccade at different places.
-                allowed_deg += max(hypot(*_move_deg(last[0], left)), hypot(*_move_deg(last[1], right)))
-            is_level = height_deg < _MOST_HEIGHT_DEG + allowed_deg
-            if not (is_level and -_MOST_DIVERGENCE_DEG - allowed_deg < convergence_deg < _MOST_CONVERGENCE_DEG):
+            # Cameras that are not in step catch a saccade at different places.
+            saccade_deg = max(hypot(*_move_deg(last[0], left)), hypot(*_move_deg(last[1], right))) if last else 0
+            is_level = height_deg < _MOST_HEIGHT_DEG + allowed_deg + saccade_deg
+            # Eyes seldom reach this limit, so they seldom do so with a large error as well.
+            most_divergence_deg = hypot(_MOST_DIVERGENCE_DEG, allowed_deg) + saccade_deg
+            if not (is_level and -most_divergence_deg < convergence_deg < _MOST_CONVERGENCE_DEG):
                 self._part(left, right, left_deg / right_deg, time_s)
                 return
         self._parted_s = None

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from math import hypot, inf
 
-from gazeshift.tracking.validity.pupil import OPEN_AGAIN
+from gazeshift.tracking.validity.pupil import BLINK_BELOW
 from gazeshift.tracking.validity.reading import History, Reading, since
 
-_BLINK_BELOW = 0.4  # Of the resting or usual openness, if the pupil is hidden.
+_OPEN_AGAIN = 0.5  # Of the resting or usual openness. A blink is then over, whether or not the pupil shows.
 _SLIT_BELOW = 0.33  # Of the resting one, even if some of the pupil shows,
 _CLEAR_SPREAD = 0.07  # unless it is as clear as this, in iris diameters.
 _FLICKER_S = 0.05  # Lids that seem to part for less than this stayed shut.
@@ -20,6 +20,7 @@ _STEP_S = 0.14  # and for this long after each step
 _OPENNESS_STEP, _FIT_STEP = 0.06, 0.01
 _LONGEST_S = 0.6  # up to this. After that it is a squint.
 _SETTLED_OPENNESS = 0.85  # Of the resting one.
+_CLEARED_OPENNESS = 0.7  # A lid that has risen this far after a blink, and off the pupil, hardly drags it.
 _LOWERED_FIT, _NEARLY_UP_FIT = 0.96, 0.975  # Of the fit at rest.
 _CLEAR_FALL = 0.28  # Of openness.
 _SLIGHT_FALL = 0.03
@@ -57,7 +58,7 @@ class Lids:
         was_shut = self._last is not None and self._last.blink
         resting = self._rest.openness if self._rest else 0
         usual = max(resting, reading.is_calibrated)
-        is_low = reading.openness < usual * (OPEN_AGAIN if was_shut else _BLINK_BELOW)
+        is_low = reading.openness < usual * (_OPEN_AGAIN if was_shut else BLINK_BELOW)
         is_slit = reading.openness < _SLIT_BELOW * resting and reading.spread > _CLEAR_SPREAD
         if reading.is_shut or is_slit or (is_low and not reading.pupil_seen):
             if not was_shut:
@@ -91,22 +92,22 @@ class Lids:
         if abs(reading.openness - step.openness) > _OPENNESS_STEP or abs(reading.fit - step.fit) > _FIT_STEP:
             self._step, self._moving_until_s = reading, max(self._moving_until_s, time_s + _STEP_S)
         settled = _SETTLED_OPENNESS * min(self._rest.openness if self._rest else 1, 1)
-        is_rising = self._moving_since_s == self._shut_s and reading.openness < settled
-        if not is_rising and self._has_looked_away(reading):
+        is_after_blink = self._moving_since_s == self._shut_s
+        is_rising = is_after_blink and reading.openness < settled
+        if is_after_blink and not is_rising and self._has_looked_away(reading):
             self._come_to_rest(reading)
             return False
         if not (is_rising or (self._rest and self._rest.is_above(reading, _NEARLY_UP_FIT))):
             self._step = None
             return False
         if self._moving_since_s <= time_s <= min(self._moving_until_s, self._moving_since_s + _LONGEST_S):
-            return True
+            return not (is_after_blink and reading.openness > _CLEARED_OPENNESS and reading.diameter_px > 0)
         self._come_to_rest(reading)
         return False
 
     def _has_looked_away(self, reading: Reading) -> bool:
         """Eyes often jump during a blink, and the lid then rests at another height."""
-        is_after_blink = self._moving_since_s == self._shut_s
-        return is_after_blink and self._rest is not None and _distance_deg(reading, self._rest.last) > _SACCADE_DEG
+        return self._rest is not None and _distance_deg(reading, self._rest.last) > _SACCADE_DEG
 
     def _start_moving(self, reading: Reading) -> None:
         self._step, self._moving_since_s, self._moving_until_s = reading, reading.time_s, reading.time_s + _SETTLING_S

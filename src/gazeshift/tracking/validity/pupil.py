@@ -4,7 +4,7 @@ import numpy as np
 
 from gazeshift.tracking.model import STATE
 
-OPEN_AGAIN = 0.5  # The openness at which a blink is over, whether or not the pupil shows.
+BLINK_BELOW = 0.4  # Of the resting or usual openness, if the pupil is hidden.
 # Each row weighs the start of the model's `STATE` and ends with the least that the sum must pass.
 # As one product, they are few nodes in a graph.
 _PUPIL_RULES = np.array(
