@@ -162,3 +162,28 @@ def test_imagined_targets_need_not_be_to_scale(fixations):
         calibrate_wearer(film, table, fps=10)
 
     assert calibrate_wearer(film, table, fps=10, approximate=True).error_deg < 2
+
+
+CUES_DEG = np.array([(0, 0), (-20, 0), (20, 0), (0, 15), (0, -15)])
+
+
+def on_cues(wearer, looks_deg):
+    film = np.array([wearer.eyes["left"].render(EyeState(*look)).image for look in np.repeat(looks_deg, 3, axis=0)])
+    return calibrate_wearer(film, rows(CUES_DEG.repeat(3, axis=0)), fps=3, approximate=True)
+
+
+def test_looks_that_are_some_degrees_from_their_cues_calibrate(wearer):
+    profile = on_cues(wearer, [(2, -2), (-16, 2), (24, -1), (2, 19), (-2, -12)]).profile
+    sample = gazeshift.Tracker(profile).update(wearer.eyes["left"].render(EyeState(10, 8)).image)
+
+    assert sample[2:4] == pytest.approx((10, 8), abs=4)
+
+
+@pytest.mark.parametrize(
+    "looks_deg",
+    [CUES_DEG[[0, 3, 2, 1, 4]], CUES_DEG[[1, 2, 3, 4, 0]], CUES_DEG / 15, CUES_DEG * (1, 0)],
+    ids=["two exchanged", "a cue ahead", "the head moved", "only sideways"],
+)
+def test_looks_that_do_not_follow_their_cues_are_refused(wearer, looks_deg):
+    with pytest.raises(CalibrationError):
+        on_cues(wearer, looks_deg)

@@ -7,6 +7,7 @@ from gazeshift.calibration.doubts import Doubt, circles, find_doubts
 from gazeshift.calibration.eye import EyeCalibration
 from gazeshift.calibration.fitting import constant_guess_deg, most_bad_targets
 from gazeshift.errors import CalibrationError
+from gazeshift.geometry import angle_between
 from gazeshift.tables.targets import Targets
 
 _SURELY_FOLLOWS_DEG = 2.0
@@ -15,6 +16,8 @@ _MAX_PUPIL_ERROR_SHARE = 0.25  # Of a constant guess's error, with nine targets 
 _USUAL_DEGREES_PER_IRIS = 58.5
 _MAX_SCALE_ERROR = 1.52
 _MAX_FORESHORTENING = 2.0  # Of the pupil's travel towards the camera.
+_MAX_CUE_ERROR_SHARE = 0.45  # Of a constant guess's error.
+_LEAST_CUE_SCALE = 0.2
 
 
 def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate: bool = False) -> list[Doubt]:
@@ -22,7 +25,10 @@ def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate:
 
     `approximate` targets were only imagined, on a cue, so the eye need be neither near them nor to their scale.
     """
-    _check_follows(eye, subject, is_rough=approximate or eye.pupil_fit is None)
+    if approximate and eye.pupil_fit is not None:
+        _check_cues(eye, subject)
+    else:
+        _check_follows(eye, subject, is_rough=eye.pupil_fit is None)
     bad_targets, count = list(eye.table_fit.bad_targets), len(np.unique(eye.targets.groups))
     if len(bad_targets) > most_bad_targets(count):
         raise CalibrationError(
@@ -51,7 +57,7 @@ def check_eye(eye: EyeCalibration, shown: Targets, subject: str, *, approximate:
 def _check_follows(eye: EyeCalibration, subject: str, *, is_rough: bool) -> None:
     fit = eye.table_fit
     guess_deg = constant_guess_deg(eye.targets.angles_deg[fit.used])
-    # Honest errors on eye crops and cues are large. They must only beat the luck of a fit to shuffled labels.
+    # Honest errors on eye crops are large. They must only beat the luck of a fit to shuffled labels.
     lucky_share = 1 - 0.9 / np.sqrt(len(fit.target_errors_deg))
     # The fewer the targets, the further a fit must reach to the one that is left out.
     pupil_share = _MAX_PUPIL_ERROR_SHARE * max(np.sqrt(9 / len(fit.target_errors_deg)), 1)
@@ -67,6 +73,16 @@ def _check_follows(eye: EyeCalibration, subject: str, *, is_rough: bool) -> None
         f"{subject} does not follow the targets: the error is {fit.error_deg:.1f}°, and a constant guess has "
         f"{guess_deg:.1f}°. {advice}"
     )
+
+
+def _check_cues(eye: EyeCalibration, subject: str) -> None:
+    """Imagined angles are too rough to predict one from the others. But the looks must lie as the cues do."""
+    used = eye.table_fit.used
+    angles_deg, terms = eye.targets.angles_deg[used], np.c_[eye.measured.pupils[used], np.ones(len(used))]
+    error_deg = angle_between(terms @ np.linalg.lstsq(terms, angles_deg)[0], angles_deg).mean()
+    has_moved = eye.irises_per_degree()[1] * _USUAL_DEGREES_PER_IRIS > _LEAST_CUE_SCALE
+    if not (has_moved and error_deg < _MAX_CUE_ERROR_SHARE * constant_guess_deg(angles_deg)):
+        raise CalibrationError(f"{subject} does not follow the cues. Keep the head still, and move only the eyes.")
 
 
 def _checked_scale(eye: EyeCalibration, subject: str) -> float:
