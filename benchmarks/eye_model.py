@@ -20,6 +20,7 @@ from gazeshift.simulator.wearer import Wearer
 _FRAMES_PER_TARGET = 6
 _OPENNESSES = (0, 0.25, 0.5, 0.75, 1, 1.25)
 _PUPILS_MM = (3, 5)
+_LEAST_CONFIDENCES = (0, 0.65)
 
 
 def calibrated(wearer: Wearer, model: Path | None) -> gazeshift.Profile:
@@ -52,11 +53,17 @@ def lid_errors(wearer: Wearer, profile: gazeshift.Profile) -> np.ndarray:
     return np.abs(found - np.array(_OPENNESSES)[:, None])
 
 
-def pupil_row(wearer: Wearer, profile: gazeshift.Profile) -> list[float]:
-    """Return a fixed pupil's deviation over gaze, the gain, the share measured, and the error of its millimetres."""
+def pupil_rows(wearer: Wearer, profile: gazeshift.Profile) -> list[list[float]]:
+    """Return a `pupil_row` for each of `_LEAST_CONFIDENCES`."""
     cases = product(_PUPILS_MM, *[(-25, -12.5, 0, 12.5, 25)] * 2)
     states = [EyeState(yaw_deg, pitch_deg, pupil_mm) for pupil_mm, yaw_deg, pitch_deg in cases]
-    logs = np.log(stills(wearer, profile, states, "pupil_diameter_mm")[0].reshape(2, 2, -1))
+    sizes_mm, confidences = stills(wearer, profile, states, "pupil_diameter_mm", "pupil_confidence")
+    return [pupil_row(np.where(confidences > least, sizes_mm, np.nan)) for least in _LEAST_CONFIDENCES]
+
+
+def pupil_row(sizes_mm: np.ndarray) -> list[float]:
+    """Return a fixed pupil's deviation over gaze, the gain, the share measured, and the error of its millimetres."""
+    logs = np.log(sizes_mm.reshape(2, len(_PUPILS_MM), -1))
     gain = np.nanmean(logs[:, 1] - logs[:, 0]) / np.log(_PUPILS_MM[1] / _PUPILS_MM[0])
     error = np.abs(np.nanmean(logs - np.log(_PUPILS_MM)[:, None], axis=(1, 2))).mean()
     return [np.nanmean(np.nanstd(logs, axis=2)), gain, np.isfinite(logs).mean(), error]
@@ -82,7 +89,7 @@ def main() -> None:
             rows.append(gaze_row(wearer, profile))
             if kind == "plain":
                 lids.append(lid_errors(wearer, profile))
-                pupils.append(pupil_row(wearer, profile))
+                pupils.append(pupil_rows(wearer, profile))
         print_row(kind, f"{len(rows)} of {len(range(*options.seeds))}", *np.nanmean(rows or [[np.nan]], axis=0))
     if lids:
         errors = np.concatenate(lids)
@@ -90,10 +97,9 @@ def main() -> None:
         by_direction, constant = np.nanmean(errors, axis=(0, 1)), np.abs(np.subtract(_OPENNESSES, 1)).mean()
         means = (*np.nanmean(errors, axis=(0, 2)), np.nanmean(errors), by_direction.max(), constant)
         print_row("Mean error", *(f"{mean:.3f}" for mean in means))
-        deviation, gain, measured, error = np.nanmean(pupils, axis=0)
-        print_row(
-            "Pupil", f"deviation {deviation:.2%}", f"gain {gain:.3f}", f"{measured:.0%} measured", f"{error:.1%} off"
-        )
+        print_row("Pupil confidence over", "deviation", "gain", "measured", "off")
+        for least, row in zip(_LEAST_CONFIDENCES, np.nanmean(pupils, axis=0), strict=True):
+            print_row(least, *map(format, row, (".2%", ".3f", ".0%", ".1%")))
 
 
 if __name__ == "__main__":
