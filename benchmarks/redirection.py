@@ -1,6 +1,6 @@
 """What redirection gains: the default recipe with and without it, and redirection alone, on many kinds of picture.
 
-A model is trained on each kind's videos, without labels. One of the clean videos is also tested on their faults.
+A model is trained on each kind's videos, without labels, and is also tested with faults that it has not seen.
 """
 
 import argparse
@@ -45,9 +45,6 @@ def with_slip(camera: Change, image: np.ndarray, frame: int) -> np.ndarray:
     return camera(slipping_camera(image, frame), frame)
 
 
-KINDS = CAMERAS | {f"{name}+slip": partial(with_slip, camera) for name, camera in CAMERAS.items()}
-
-
 def copies(folders: list[Path], out: Path, change: Change) -> list[Path]:
     for folder in folders:
         if not (video := out / folder.name / "eye.avi").exists():
@@ -71,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, help="A folder of clean labelled recordings.")
     parser.add_argument("--out", type=Path, required=True, help="For copies and models; finished ones are reused.")
-    parser.add_argument("--kinds", nargs="*", choices=["clean", *KINDS], default=["clean", *KINDS])
+    parser.add_argument("--kinds", nargs="*", choices=["clean", *CAMERAS], default=["clean", *CAMERAS])
     parser.add_argument("--recipes", nargs="*", default=["fast", "self-training", "redirection"])
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--steps", type=int, help="In place of the recipes' five minutes.")
@@ -81,7 +78,9 @@ def main() -> None:
 
     print_row("Picture", "Method", "mean", *(table.stem for table in calibration_tables(clean[0])), "valid")
     for kind in options.kinds:
-        changes = FAULTS if kind == "clean" else {kind: KINDS[kind]}
+        changes = (
+            FAULTS if kind == "clean" else {kind: CAMERAS[kind], f"{kind}+slip": partial(with_slip, CAMERAS[kind])}
+        )
         tested = {"clean": clean} if kind == "clean" else {}
         tested |= {name: copies(clean, options.out / name, change) for name, change in changes.items()}
         report("Constant guess", constant_guess, {kind: tested[kind]})

@@ -35,7 +35,7 @@ _LEAST_ERROR_DEG = 0.2
 _CALIBRATION_SHARE = 0.43  # Of the cross-validated error, whose left-out targets often lie outside the rest.
 _SPREAD_SHARE = 0.62  # Of the encoder's own doubt about the pupil.
 _MISMATCH_ERROR_DEG = 6.2  # For a face that is nothing like the calibrated one.
-_SLIP_SHARE = 0.1  # Of the slip that was undone.
+_SLIP_SHARE = 0.13  # Of the slip that was undone.
 _CROP_FAR_ERROR_DEG = 3.0
 
 
