@@ -73,6 +73,19 @@ def test_millimetres_are_in_proportion_to_the_iris(left_profile, frames):
             gazeshift.Tracker.load(left_profile, iris_mm=wrong)
 
 
+@pytest.mark.parametrize("margin", [0.8, 1.3])
+def test_a_small_eye_has_the_same_millimetres_and_calibrates(margin):
+    renderer, angles_deg = Wearer(seed=4).eyes["left"], GRID_DEG.repeat(4, axis=0)
+    images = np.array([renderer.render(EyeState(*angles, pupil_mm=4)).image for angles in angles_deg])
+    wide = np.pad(images, [(0, 0), (int(180 * margin),) * 2, (int(240 * margin),) * 2], "edge")
+    table = {"frame": range(len(angles_deg)), "yaw_deg": angles_deg[:, 0], "pitch_deg": angles_deg[:, 1]}
+
+    for profile in (None, gazeshift.calibrate(wide, table, fps=4).profile):
+        assert np.nanmedian(gazeshift.track(wide, profile, fps=4)["eye_pupil_diameter_mm"]) == pytest.approx(
+            4, rel=0.12
+        )
+
+
 def test_the_table_has_the_ellipse_to_a_fraction_of_a_pixel(left_profile, wearer):
     seen = wearer.eyes["left"].render(EyeState(-15, 15))
     eye = gazeshift.Tracker.load(left_profile).update(seen.image).eyes["eye"]

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from gazeshift.calibration.iris_size import with_iris_corrected
 from gazeshift.calibration.quantise import Quantised
 from gazeshift.calibration.result import subject_of
 from gazeshift.calibration.slip_fit import Layout, fit_slip_estimator
@@ -108,6 +109,8 @@ def _fit_and_measure(
     encoded, reader_images = encoded[usable], reader_images[usable]
     if model.settings.is_remote or not usable.any():
         return encoded
+    states = with_iris_corrected(model.state_reader, reader_images, encoded.pupils, encoded.states, aspect)
+    encoded = replace(encoded, states=states)
     layout = Layout(aspect_scale(aspect), encoded.pupils.mean(axis=0), encoded.iris_diameter, view.coverage(aspect))
     if other_eye is not None:
         layout = replace(layout, other_eye=_reader_images(model, other_eye))

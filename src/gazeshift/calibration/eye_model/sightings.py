@@ -1,12 +1,13 @@
 """A sample of a recording's frames, and what each shows of the eye's pose."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import islice
 from math import cos, radians, sin
 
 import numpy as np
 
+from gazeshift.calibration.iris_size import with_iris_corrected
 from gazeshift.geometry import aspect_scale, pixels_per_unit, to_pixels
 from gazeshift.sources.framing import Framing, View, resized
 from gazeshift.sources.recording import Recording
@@ -130,7 +131,13 @@ class Sighter:
                 images = [one.eyes[eye].image if eye in one.eyes else None for one in batch]
                 views = [black[eye] if image is None else camera.view.apply(image) for image in images]
                 batches[eye].append(self._read(camera, np.array([one.frame for one in batch]), views))
-        return {eye: Sightings(*map(np.concatenate, zip(*rows, strict=True))) for eye, rows in batches.items()}
+        return {eye: self._joined(rows, self.cameras[eye]) for eye, rows in batches.items()}
+
+    def _joined(self, batches: list[list[np.ndarray]], camera: Camera) -> Sightings:
+        seen = Sightings(*map(np.concatenate, zip(*batches, strict=True)))
+        return replace(
+            seen, states=with_iris_corrected(self.reader, seen.images, seen.pupils, seen.states, camera.aspect)
+        )
 
     def _read(self, camera: Camera, frames: np.ndarray, views: list[np.ndarray]) -> list[np.ndarray]:
         images = np.stack([resized(view, self.reader.settings.input_wh) for view in views])
