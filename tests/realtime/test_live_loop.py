@@ -15,6 +15,8 @@ import gazeshift
 from gazeshift.errors import GazeShiftError
 from gazeshift.outputs.recorder import Recorder, Span
 from gazeshift.outputs.video import video_writer
+from gazeshift.realtime.advice import picture_advice
+from gazeshift.samples import EyeSample
 from gazeshift.simulator.render import EyeState
 from gazeshift.sources.opening import open_recording
 from gazeshift.tables.targets import read_targets
@@ -232,6 +234,22 @@ def test_the_page_says_what_is_wrong_with_a_picture(live, person, opened):
     }.items():
         camera.picture = picture
         until(lambda: words in str(page.state()["eyes"]["left"]["advice"]))  # noqa: B023
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"reason": "blink"}, "seems shut"),
+        ({"pupil_confidence": 0.1}, "no clear edge"),
+        ({"pupil_confidence": 0.6}, "None"),
+    ],
+)
+def test_advice_needs_a_fault_in_most_recent_samples(fields, words):
+    view, sound = np.full((180, 240), 120, np.uint8), EyeSample(0, 0, 0, True, 1, 1, False, None, 9, 9)
+    faulty, sound = sound._replace(**fields), sound._replace(pupil_confidence=0.8)
+
+    assert words in str(picture_advice(view, [faulty, faulty, sound]))
+    assert picture_advice(view, [faulty, sound, sound]) is None
 
 
 def test_a_recording_keeps_each_frames_time_and_its_targets(person, tmp_path):

@@ -11,6 +11,7 @@ from gazeshift.tracking.webcam.reading import Sighting
 _DARK_BELOW = 40  # The intensity that a hundredth of the picture passes.
 _WASHED_OUT_ABOVE = 245  # Its median.
 _SMALL_PUPIL_SHARE = 0.05  # Of the view's side. An eye that fills the view has twice that, even in bright light.
+_UNCLEAR_EDGE = 0.25  # Of `pupil_confidence`.
 _DARK_FACE_BELOW, _WASHED_OUT_FACE_ABOVE = 50, 250  # The median of the eyes' surroundings, in their brightest colour.
 _SMALL_EYE_PX = 16
 _NEAREST_CM = 30
@@ -21,6 +22,7 @@ _FOR_PICTURE: dict[Reason, str] = {
         "No eye is in view. Aim the camera at the eye or, if the eye is small in the picture, crop around it. "
         "If it shows your whole face, choose it as a webcam."
     ),
+    "blink": "The eye seems shut. If it is open, it may be too small: crop around it, or aim the camera at it.",
     "frozen": "The picture does not change. Unplug this camera and plug it in again.",
 }
 _FOR_FACE: dict[Reason, str] = {
@@ -50,6 +52,9 @@ def picture_advice(view: np.ndarray, recent: Sequence[EyeSample]) -> str | None:
     diameters_px = [eye.pupil_diameter_px for eye in recent if eye.pupil_diameter_px]
     if advice is None and diameters_px and np.median(diameters_px) < _SMALL_PUPIL_SHARE * sqrt(view.size):
         return "The eye is too small. Crop around it, or move the camera closer."
+    edges = [eye.pupil_confidence for eye in recent if eye.pupil_confidence is not None]
+    if advice is None and edges and np.median(edges) < _UNCLEAR_EDGE:
+        return "The pupil has no clear edge, so the eye is too small or blurred. Crop around it, or focus the camera."
     return advice
 
 
