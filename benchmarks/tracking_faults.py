@@ -36,7 +36,8 @@ def frames_of(source: Path) -> np.ndarray:
 def compressed(frames: np.ndarray, crf: int) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         with av.open(path := Path(folder, "eye.mp4"), "w") as container:
-            stream = container.add_stream("libx264", FPS, {"crf": str(crf), "preset": "veryfast"})
+            # x264's pictures depend on how many threads it has.
+            stream = container.add_stream("libx264", FPS, {"crf": str(crf), "preset": "veryfast", "threads": "1"})
             stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
             for image in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gray")))
