@@ -19,6 +19,7 @@ from gazeshift.training.networks.warp import Warp
 from gazeshift.training.route import is_blind
 
 INPUT_WH = 128, 96
+STEPS = 1500  # With far fewer, the error depends on the seed, and so on how a processor rounds.
 
 
 def in_bands(images):
@@ -38,7 +39,7 @@ def video(plain):
 
 @pytest.fixture(scope="module")
 def model(video, tmp_path_factory):
-    return gazeshift.train(video, tmp_path_factory.mktemp("bands") / "model", steps=300, fps=30)
+    return gazeshift.train(video, tmp_path_factory.mktemp("bands") / "model", steps=STEPS, fps=30)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def own_profile(video, recording, model):
 def test_the_default_turns_to_redirection_alone_where_the_built_in_model_is_blind(model, video, tmp_path, caplog):
     settings = json.loads((model / "model.json").read_text())
     caplog.set_level(logging.INFO, "gazeshift")
-    gazeshift.train(video, model, steps=300, fps=30)
+    gazeshift.train(video, model, steps=STEPS, fps=30)
 
     assert (settings["recipe"]["method"], settings["training"]["started_from"]) == ("warp", "random weights")
     assert "already trained" in caplog.text

@@ -166,7 +166,13 @@ def test_the_papers_design_runs_through_every_step(recording, tmp_path):
     assert training["steps"] == 6 * 1020 // 30
     assert training["losses"][-1] < training["losses"][0] / 3
     assert gazeshift.embed(recording, model).shape == (510, 24)
-    assert np.isfinite(error_deg(recording, model, calibrator="ridge"))
+
+    # Nine targets are too few for twelve values, and two eyes of so rough a model disagree. The frames that
+    # calibrate are also scored, which shows only that tracking applies the fit.
+    video, pursuit = recording / "left.mp4", recording / "test.csv"
+    profile = gazeshift.calibrate(video, pursuit, model=model, calibrator="ridge").profile
+    scores = gazeshift.evaluate(gazeshift.track(video, profile), pursuit)
+    assert scores["mean_deg"] < 0.75 * scores["constant_guess_deg"]
 
 
 def test_the_paper_recipe_has_the_published_shape_and_gradients_reach_its_encoder(frames):

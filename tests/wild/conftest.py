@@ -18,7 +18,7 @@ def cartoon_folder(tmp_path_factory):
     from gazeshift.wild.gat.network import GazeTransformer
 
     torch.manual_seed(0)
-    rng, network, steps = np.random.default_rng(0), GazeTransformer("small"), 300
+    rng, network, steps = np.random.default_rng(0), GazeTransformer("small"), 600
     gazes = rng.uniform(-0.8, 0.8, (900, 2))
     gazes = gazes[np.hypot(*gazes.T) < 0.85]
     pictures = (cartoons.picture((64, 64, g, rng.integers(2)), grey=rng.integers(30, 130)) for g in gazes)
