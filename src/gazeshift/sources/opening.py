@@ -75,10 +75,9 @@ def open_recording(
 
 
 def _name(source: Source) -> str:
-    if isinstance(source, np.ndarray):
-        return "The array"
-    if isinstance(source, Mapping):
-        return "The arrays"
+    """Name the source for messages, in which it may stand anywhere in a sentence."""
+    if isinstance(source, np.ndarray | Mapping):
+        return "<array>"
     return str(source if isinstance(source, Timed) else Path(source))
 
 
