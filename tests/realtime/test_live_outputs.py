@@ -175,7 +175,7 @@ def test_the_websocket_gives_unfiltered_samples_as_json(live, urls, own_profile,
             return message if sum((eye["yaw_deg"] or 0) > 10 for eye in message["eyes"].values()) == 2 else None
 
         message = until(next_message)
-    until(lambda: len(running.samples) > message["frame"])
+    until(lambda: len(running.samples) > message["frame"] + 10)  # Enough to see their order, even if it is the first.
     sample = running.samples[message["frame"]]
 
     assert (message["yaw_deg"], message["pitch_deg"]) == sample[2:4] == pytest.approx((20, 15), abs=1.5)
