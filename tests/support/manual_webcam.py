@@ -10,8 +10,9 @@ _samples = []
 
 
 def prepare(page, request):
-    if page.name == "webcam.md":
+    if page.name in ("README.md", "live.md", "webcam.md"):  # These would download the networks.
         request.getfixturevalue("published_models")
+    if page.name == "webcam.md":
         _samples.append(request.getfixturevalue("sample_data"))
 
 
