@@ -20,6 +20,7 @@ from gazeshift.sources.clock import at_rate
 from gazeshift.sources.framing import to_grey, to_rgb
 from gazeshift.sources.stream import ASSUMED_FPS, Stream, StreamFacts, steady_times
 
+ARRAY_NAME = "<array>"  # For messages, in which it may stand anywhere in a sentence.
 _IMAGE_MEMBER = "image.npy"
 
 
@@ -117,7 +118,7 @@ class _NpzStream:
 
 
 def _facts(shape: tuple[int, ...], dtype: np.dtype, times_s: np.ndarray | None, file: Path | None) -> StreamFacts:
-    name = str(file or "The array")
+    name = str(file or ARRAY_NAME)
     if len(shape) not in (3, 4) or min(shape) < 1 or dtype not in (np.uint8, np.uint16):
         raise RecordingError(
             f"{name} must hold uint8 or uint16 frames of shape (count, height, width), got {dtype} of shape {shape}."

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gazeshift.errors import RecordingError, SettingsError
-from gazeshift.sources.arrays import ArrayStream, open_npz
+from gazeshift.sources.arrays import ARRAY_NAME, ArrayStream, open_npz
 from gazeshift.sources.clock import Timestamps, at_rate, check_fps, refuse_unequal_rates, with_clocks
 from gazeshift.sources.framing import OTHER_EYE, Framing
 from gazeshift.sources.images import IMAGE_SUFFIXES, ImageStream, image_files, images_among, is_stack
@@ -75,9 +75,8 @@ def open_recording(
 
 
 def _name(source: Source) -> str:
-    """Name the source for messages, in which it may stand anywhere in a sentence."""
     if isinstance(source, np.ndarray | Mapping):
-        return "<array>"
+        return ARRAY_NAME
     return str(source if isinstance(source, Timed) else Path(source))
 
 
