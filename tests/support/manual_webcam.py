@@ -1,16 +1,19 @@
 """Stand-ins for the webcam page. They need a real face and the published networks, so without those it is skipped."""
 
+import re
+
 import manual_inputs as inputs
 import painted_sitting as sitting
 from manual_inputs import makes
 
 from gazeshift.outputs.video import video_writer
 
+_FACE_COMMAND = re.compile(r"^gazeshift .*--face\b", re.MULTILINE)
 _samples = []
 
 
 def prepare(page, request):
-    if page.name in ("README.md", "live.md", "webcam.md"):  # These would download the networks.
+    if _FACE_COMMAND.search(page.read_text(encoding="utf-8")):  # It would download the networks.
         request.getfixturevalue("published_models")
     if page.name == "webcam.md":
         _samples.append(request.getfixturevalue("sample_data"))
