@@ -123,13 +123,15 @@ def main() -> None:
     parser.add_argument("--recipes", nargs="+", default=RECIPES, help="Built-in ones.")
     parser.add_argument("--steps", type=int, default=STEPS, help="Of the first leg.")
     parser.add_argument("--legs", type=int, default=LEGS)
+    parser.add_argument("--rival-legs", type=int, default=LEGS, help="After these, only the first recipe goes on.")
     options = parser.parse_args()
 
     root, out = simulated_people(options.condition, options), options.out / f"{options.condition}-length"
     points = []
     scorer = Scorer(root, None, options.k, options.splits, seed=0, calibrators=CALIBRATORS)
     for leg in range(options.legs):
-        runs = [(name, seed) for name in options.recipes for seed in range(options.seeds)]
+        names = options.recipes if leg < options.rival_legs else options.recipes[:1]
+        runs = [(name, seed) for name in names for seed in range(options.seeds)]
         models = {train_leg(root, out, name, seed, leg, options.steps): name for name, seed in runs}
         scores = out / f"scores-{short_fingerprint(leg, runs, options.k, options.splits)}.json"
         if not scores.exists():

@@ -17,13 +17,14 @@ from gazeshift.paper.benchmark_tables import as_text
 CONDITIONS = {"steady": {"slip_mm": 0.0, "changes": False}, "changing": {"slip_mm": 0.5, "changes": True}}
 RECIPES = ("table3-small", "table5-small", "paper-plus-small")
 CALIBRATORS = ["ridge", "polynomial"]  # The paper's, and that of the authors' code.
-STEPS = 16_500  # Half a million redirections.
+STEPS = 4125  # Half a million redirections.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", type=Path, help="A folder for the simulated people, the models and the results.")
     parser.add_argument("--people", type=int, default=60)
     parser.add_argument("--seconds", type=float, default=100.0, help="Of each wearing.")
+    parser.add_argument("--side-px", type=int, default=160, help="Of the images. Recipes of full size take 400.")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--k", type=int, nargs="+", default=[17, 30, 60], help="Calibration fixations.")
     parser.add_argument("--splits", type=int, default=10, help="Draws of those fixations.")
@@ -33,6 +34,7 @@ def simulated_people(condition: str, options: argparse.Namespace) -> Path:
     """This is `gazeshift simulate`, on every core."""
     root = options.out / f"{condition}-people"
     sizes = {"people": options.people, "seconds": options.seconds, "wearings": 2, "fps": 4.0}
+    sizes["size_wh"] = options.side_px, options.side_px
     with ProcessPoolExecutor(usable_cores()) as pool:
         Simulation(layout="vrgaze", seed=0, **sizes, **CONDITIONS[condition]).write(root, pool.map)
     return root

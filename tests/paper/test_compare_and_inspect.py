@@ -31,7 +31,7 @@ def compared(tmp_path_factory):
     """A user's own encoder, trained twice on on-axis eyes and tested on off-axis ones."""
     folder = tmp_path_factory.mktemp("compare")
     (folder / "net.py").write_text(OWN_ENCODER)
-    (folder / "mine.toml").write_text('base = "paper-small"\nencoder = "net.py:Net"')
+    (folder / "mine.toml").write_text('base = "paper-small"\ninput_wh = [80, 80]\nencoder = "net.py:Net"')
     arguments = dataset("openeds"), folder / "mine.toml", folder / "runs"
     options = QUICK | {"test": dataset("vrgaze"), "seeds": 2}
     return folder, lambda: gazeshift.compare(*arguments, **options), gazeshift.compare(*arguments, **options)

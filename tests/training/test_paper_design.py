@@ -83,8 +83,7 @@ def test_the_remote_redirector_of_0_2_0_has_the_weights_that_it_had():
 def test_a_paper_model_of_0_2_0_still_redirects_and_fine_tunes_under_its_recipes_name(tmp_path):
     stored = Model(OLD / "paper-model")
     redirected, attention = Probe(stored).redirect(np.zeros((2, 32, 32), np.uint8), np.eye(2, 12))
-    recipe = load_recipe("paper-small").overridden(input_wh=(32, 32)).with_network_of(stored.settings.recipe)
-    tuned = gazeshift.train(OLD / "recording", tmp_path, recipe=recipe, init=stored.folder, steps=1)
+    tuned = gazeshift.train(OLD / "recording", tmp_path, recipe="paper-small", init=stored.folder, steps=1)
 
     assert (redirected.shape, attention.shape) == ((2, 32, 32), (2, 5, 5))
     assert Model(tuned).settings.recipe["attention_block"] == "transformer"

@@ -45,7 +45,7 @@ def assert_gradients_reach_every_weight(objective):
 def test_a_small_recipe_differs_from_its_full_one_only_in_size_and_takes_a_step(name):
     full, small = load_recipe(name), load_recipe(f"{name}-small")
 
-    assert (full.input_wh, small.input_wh) == ((400, 400), (80, 80))
+    assert (full.input_wh, small.input_wh) == ((400, 400), (48, 48))
     assert (full.method, full.redirection.gamma, full.supervision.gaze_loss) == (
         small.method,
         small.redirection.gamma,

@@ -36,6 +36,7 @@ class DatasetWriter:
     slip_mm: float
     changes: bool
     kind: str
+    size_wh: tuple[int, int] | None
 
     def write(self, report: Callable[[float], None], each: Callable[..., Iterable[Tables]] = map) -> None:
         """`each` maps over the people in order. A pool's `map` renders them side by side."""
@@ -47,7 +48,7 @@ class DatasetWriter:
     def _write_images(self, person: int) -> Tables:
         """Return the person's rows of each table."""
         last = nvgaze.held_out_count(self.people) if self.layout == "nvgaze" else max(round(self.people / 10), 1)
-        wearer = Wearer(self.seed, person, SIZES_WH[self.layout], kind=self.kind)
+        wearer = Wearer(self.seed, person, self.size_wh or SIZES_WH[self.layout], kind=self.kind)
         tables: Tables = defaultdict(list)
         for number in range(self.wearings):
             script, lights = self._wearing(wearer, person, number)

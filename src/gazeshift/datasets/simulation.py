@@ -38,6 +38,7 @@ class Simulation:
     fps: float
     changes: bool = False
     kind: str = PLAIN
+    size_wh: tuple[int, int] | None = None  # Of a dataset's images, in place of its layout's own.
 
     def __post_init__(self) -> None:
         if self.layout not in (RECORDING, *SIZES_WH):
@@ -96,6 +97,8 @@ class Simulation:
             del settings["changes"]
         if self.kind == PLAIN:
             del settings["kind"]
+        if size_wh := settings.pop("size_wh"):
+            settings["size_wh"] = list(size_wh)
         return settings
 
     def _is_in(self, out: Path) -> bool:

@@ -100,9 +100,11 @@ class EncoderJob:
             raise SettingsError("Give at least one recording.")
         if not 0 <= seed < 2**63:
             raise SettingsError(f"The seed must be a whole number from 0, got {seed}.")
-        start = _starting_model(recipe, init)
+        start = None if (recipe.init if init is None else init) == "none" else Model(init)
         if start is not None and chosen_recipe in built_in_names():  # A built-in network may have changed since.
             recipe = recipe.with_network_of(start.settings.recipe)
+        if start is not None:
+            _check_fits(start.settings, recipe, init or recipe.init)
         framing = framing or (start.settings.framing if start else Framing())
         if face:
             # The framing is that of the whole picture, so it must not travel with a model of crops.
@@ -216,11 +218,6 @@ def _face_data(
     return TrainingData([crops], None, [recording_fingerprint(crops)])
 
 
-def _starting_model(recipe: Recipe, init: str | PathLike[str] | None) -> Model | None:
-    choice = recipe.init if init is None else init
-    if choice == "none":
-        return None
-    model = Model(init)
-    if model.settings.input_wh != recipe.input_wh or model.settings.has_keypoints != recipe.has_keypoints:
-        raise ModelError(f"The model {choice} has another network than this recipe. Use its recipe, or --init none.")
-    return model
+def _check_fits(start: ModelSettings, recipe: Recipe, name: str | PathLike[str]) -> None:
+    if start.input_wh != recipe.input_wh or start.has_keypoints != recipe.has_keypoints:
+        raise ModelError(f"The model {name} has another network than this recipe. Use its recipe, or --init none.")

@@ -86,11 +86,12 @@ class Recipe(Family):
         return self.from_settings(self.settings() | cleared | changes)
 
     def with_network_of(self, settings: Mapping[str, Any]) -> "Recipe":
-        """Take the widths and the design of a stored model, if it has this method and no encoder of a user's own."""
+        """Take the sizes and the design of a stored model, if it has this method and no encoder of a user's own."""
         stored = self.from_settings(settings)
-        if stored.method != self.method or self.has_keypoints or stored.network.encoder is not None:
+        is_alike = (stored.method, stored.is_remote) == (self.method, self.is_remote)
+        if not is_alike or self.has_keypoints or stored.network.encoder is not None:
             return self
-        return self.overridden(**dict(stored.network), **dict(stored.design))
+        return self.overridden(input_wh=stored.input_wh, **dict(stored.network), **dict(stored.design))
 
     def with_length(self, minutes: float | None, steps: int | None, epochs: float | None) -> "Recipe":
         unchanged = minutes is None and steps is None and epochs is None

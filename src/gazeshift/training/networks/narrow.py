@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 _SIMD_WIDTH = 32
-_MOST_DENSE_CHANNELS = 48
 
 
 class BatchNorm(nn.BatchNorm2d):
@@ -30,14 +29,13 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 class Depthwise(nn.Conv2d):
-    """With a stride, a dense 3x3 convolution that is mostly zeros has the faster gradient in bfloat16."""
+    """With a stride, a CPU finds the gradient many times faster in float32 than in bfloat16."""
 
     def __init__(self, channels: int, stride: int) -> None:
         super().__init__(channels, channels, 3, stride, 1, groups=channels, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        is_slow = self.training and features.is_cpu and features.dtype == torch.bfloat16 and self.stride != (1, 1)
-        if not is_slow or self.groups > _MOST_DENSE_CHANNELS:
+        if not (self.training and features.is_cpu and features.dtype == torch.bfloat16 and self.stride != (1, 1)):
             return super().forward(features)
-        dense = self.weight * torch.eye(self.groups)[:, :, None, None]
-        return nn.functional.conv2d(features, dense, None, self.stride, self.padding)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).bfloat16()
