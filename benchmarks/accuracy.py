@@ -18,7 +18,9 @@ from gazeshift.geometry import angle_between
 from gazeshift.sources.opening import open_recording
 from gazeshift.tables.targets import read_targets
 
-Method = Callable[[Path, Path], tuple[float, float]]  # From a folder and a table to the error and the valid share.
+Method = Callable[
+    [Path, Path], tuple[float, ...]
+]  # From a folder and a table to the error, the valid share and any more.
 
 
 def with_model(model: Path | None, folder: Path, table: Path) -> tuple[float, float]:

@@ -13,13 +13,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from accuracy import Method, blurred_pixels, constant_guess, score_folders, with_model
+from accuracy import Method, blurred_pixels, constant_guess, score_folders
 from harder_copies import FAULTS, as_bytes, slipping_camera
 from labelled import calibration_tables, decode_grey, labelled_folders, print_row
 from public_recordings import write_lossless
 
 import gazeshift
 from gazeshift.errors import CalibrationError, TrainingError
+from gazeshift.geometry import angle_between
+from gazeshift.tables.targets import read_targets
 
 Change = Callable[[np.ndarray, int], np.ndarray]  # Alters one frame, given its number.
 
@@ -54,14 +56,25 @@ def copies(folders: list[Path], out: Path, change: Change) -> list[Path]:
     return [out / folder.name for folder in folders]
 
 
+def with_model(model: Path | None, folder: Path, table: Path) -> tuple[float, ...]:
+    """Return the error, the valid share, the expected error, and the share of valid rows that are within twice that."""
+    gaze = gazeshift.track(folder, gazeshift.calibrate(folder, table, model=model).profile)
+    test = read_targets(folder / "test.csv", gaze["time_s"])
+    errors_deg = angle_between(np.c_[gaze["yaw_deg"], gaze["pitch_deg"]][test.frames], test.angles_deg)
+    is_valid, expected_deg = gaze["valid"][test.frames] > 0, gaze["expected_error_deg"][test.frames]
+    honesty = expected_deg[is_valid].mean(), (errors_deg < 2 * expected_deg)[is_valid].mean()
+    return gazeshift.evaluate(gaze, folder / "test.csv")["mean_deg"], gaze["valid"].mean(), *honesty
+
+
 def report(name: str, method: Method, tested: dict[str, list[Path]]) -> None:
     for kind, folders in tested.items():
         try:
-            errors_deg, valid = np.moveaxis(score_folders(method, folders), -1, 0)
+            errors_deg, valid, *honesty = np.moveaxis(score_folders(method, folders), -1, 0)
         except CalibrationError:
             print_row(kind, name, "refused")
         else:
-            print_row(kind, name, errors_deg.mean(), *errors_deg.mean(axis=0), f"{valid.mean():.1%}")
+            stated = [" / ".join(f"{value:.2f}" for value in values.mean(axis=0)) for values in honesty]
+            print_row(kind, name, errors_deg.mean(), *errors_deg.mean(axis=0), f"{valid.mean():.1%}", *stated)
 
 
 def main() -> None:
@@ -76,7 +89,8 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR)
     clean = labelled_folders(options.root)
 
-    print_row("Picture", "Method", "mean", *(table.stem for table in calibration_tables(clean[0])), "valid")
+    tables = [table.stem for table in calibration_tables(clean[0])]
+    print_row("Picture", "Method", "mean", *tables, "valid", "expected", "within twice the expected")
     for kind in options.kinds:
         changes = (
             FAULTS if kind == "clean" else {kind: CAMERAS[kind], f"{kind}+slip": partial(with_slip, CAMERAS[kind])}

@@ -75,6 +75,15 @@ def test_it_gives_gaze_and_blinks_and_leaves_the_rest_empty(video, recording, ow
         assert np.isnan(gaze[f"eye_{name}"]).all()
 
 
+def test_the_expected_error_grows_where_slip_changes_how_the_eye_looks(video, own_profile, truth):
+    gaze = gazeshift.track(video, own_profile, fps=30)
+    errors_deg = angle_between(*(np.c_[table["yaw_deg"], table["pitch_deg"]] for table in (gaze, truth)))
+    calibrated_deg, slipped_deg = np.split(gaze["expected_error_deg"], [9 * 30])
+
+    assert np.nanmedian(slipped_deg) > 1.3 * np.nanmedian(calibrated_deg)
+    assert (errors_deg[9 * 30 :] < 2 * slipped_deg)[np.isfinite(slipped_deg)].mean() > 0.9
+
+
 def test_slip_is_undone(video, own_profile):
     move = np.c_[np.eye(2), (3, -2)]
     moved = np.stack([cv2.warpAffine(one, move, INPUT_WH, borderMode=cv2.BORDER_REPLICATE) for one in video[:150]])

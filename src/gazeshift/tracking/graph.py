@@ -13,6 +13,7 @@ from gazeshift.sources.stream import ASSUMED_FPS
 from gazeshift.tracking.edge_graph import edge_graph
 from gazeshift.tracking.mapping import FAR_ERROR_DEG, GazeMapping
 from gazeshift.tracking.model import COVARIANCE, STATE, Model, linear_opening, state_column
+from gazeshift.tracking.novelty import Novelty
 from gazeshift.tracking.preprocessing import describe_preprocessing
 from gazeshift.tracking.profile import (
     EDGE_KEY,
@@ -60,6 +61,7 @@ class EyeStages:
     iris_diameter: float = 0.0
     lids: LidRange = field(default_factory=LidRange)
     slip_deg: np.ndarray = field(default_factory=lambda: np.zeros((6, 2)))  # What undoing a pose adds to gaze.
+    novelty: Novelty | None = None  # For a mapping with no eyeball.
     to_camera: np.ndarray | None = None  # This and the next two are as in `EyeSettings`.
     depth_weights: list[float] | None = None
     error_is_expected: bool = False
@@ -156,7 +158,10 @@ def _eye_values(
         # Where nothing stays put, the usual match is 0 and this doubt has no weight.
         mismatch = ramp(match / (calibration.usual_match or 1), 1, 0)
         doubts.append((np.square(mismatch), _MISMATCH_ERROR_DEG if calibration.usual_match else 0))
-        share = _CALIBRATION_SHARE if mapping.eyeball else 1
+        if calibration.novelty is not None:
+            doubts.append((calibration.novelty.squared_error(embeddings), 1))
+        # Redirection's points have no spread to tell the rest of the error.
+        share = _CALIBRATION_SHARE if mapping.eyeball and model.settings.finds_pupil else 1
         confidence = _confidence(valid, np.hypot(_LEAST_ERROR_DEG, share * (calibration.error_deg or 0)), doubts)
     is_measurable = (state_column(states, "pupil_visible") > _MEASURABLE).astype(np.float32)
     iris_radius_px = states @ (state_column(columns, "iris_diameter") * unit_px / 2)
