@@ -1,8 +1,8 @@
 """Train `paper-small` and its rivals for long, and follow their error and their attention on the way.
 
 Each leg starts from the model before it and doubles the training so far. Its learning rate falls to zero, so every
-checkpoint is a finished model. After each leg, length.png and length.json are written again. Run the same command
-again to resume it.
+checkpoint is a finished model. After each leg, length.png and length.json are written again. At the end, each recipe's
+last model is tested with steady and with changing light and fit. Run the same command again to resume it.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import gazeshift
 from gazeshift.core.atomic import write_whole
 from gazeshift.core.fingerprint import short_fingerprint
 from gazeshift.datasets.split import Split, spread_rows
+from gazeshift.paper.benchmark_tables import Result, as_text
 from gazeshift.paper.methods import open_model
 from gazeshift.paper.preprocessed import preprocessed_pixels
 from gazeshift.paper.scoring import Scorer
@@ -34,6 +35,7 @@ LEGS = 5  # 16 times the first.
 AUTHORS_REDIRECTIONS = 48e6
 IRIS_RADIUS = 0.14  # In widths of the picture: 5.9 mm of about 40, less what the camera's slant takes.
 ATTENTION_FRAMES = 200
+ERROR_TICKS_DEG = (2, 3, 4, 6, 10, 15)
 
 
 def weight_on_iris(folder: Path, split: Split) -> float | None:
@@ -63,11 +65,20 @@ def train_leg(root: Path, out: Path, name: str, seed: int, leg: int, first_steps
     return gazeshift.train(root, folder, recipe=name, init=start, steps=steps, seed=own_seed)
 
 
+def open_scorer(condition: str, options: argparse.Namespace) -> Scorer:
+    root = simulated_people(condition, options)
+    return Scorer(root, None, options.k, options.splits, seed=0, calibrators=CALIBRATORS)
+
+
+def score(scorer: Scorer, models: dict[Path, str]) -> list[Result]:
+    """Score models, each given with its recipe, and the baselines."""
+    methods, recipes = [open_model(folder, scorer.split) for folder in models], [*map(load_recipe, models.values())]
+    return scorer.score(methods, baselines=preprocessed_pixels(recipes, scorer.split))
+
+
 def score_leg(scorer: Scorer, models: dict[Path, str], steps: int) -> list[dict]:
-    """Return a point for each model, given with its recipe, and for each baseline. Its error is the mean over K."""
-    recipes = {name: load_recipe(name) for name in models.values()}
-    methods = [open_model(folder, scorer.split) for folder in models]
-    results = scorer.score(methods, baselines=preprocessed_pixels(list(recipes.values()), scorer.split))
+    """Return a point for each model and each baseline. Its error is the mean over K."""
+    results = score(scorer, models)
     folders, points = {folder.name: folder for folder in models}, []
     for method in dict.fromkeys(result["method"] for result in results):
         own = [result for result in results if (result["method"], result["protocol"]) == (method, "per-wearing")]
@@ -78,7 +89,7 @@ def score_leg(scorer: Scorer, models: dict[Path, str], steps: int) -> list[dict]
         point = {"method": method, "embedding_size": own[0]["embedding_size"], "errors_deg": errors_deg}
         if folder := folders.get(method):
             point["method"], point["weight_on_iris"] = models[folder], weight_on_iris(folder, scorer.split)
-            point["redirections"] = steps * recipes[models[folder]].optimisation.batch_size
+            point["redirections"] = steps * load_recipe(models[folder]).optimisation.batch_size
         points.append(point)
     return points
 
@@ -105,9 +116,11 @@ def plot(points: list[dict]) -> Figure:
         if own[0].get("weight_on_iris") is not None:
             draw_curve(iris_axis, [(point["redirections"], point["weight_on_iris"]) for point in own], label, colour)
     for axis, name in zip(error_axes, CALIBRATORS, strict=True):
-        axis.set(ylabel=f"Error in each wearing, with {name} (°)", ylim=(0, None))
+        axis.set(ylabel=f"Error in each wearing, with {name} (°)", yscale="log")
+        axis.set_yticks(ERROR_TICKS_DEG, map(str, ERROR_TICKS_DEG))
+        axis.tick_params(axis="y", which="minor", labelleft=False)
     iris_axis.axhline(1, color="grey", linewidth=1)
-    iris_axis.set(ylabel="The loss's weight on the iris, over its mean")
+    iris_axis.set(ylabel="The loss's weight on the iris, over its mean", ylim=(0, None))
     for axis in figure.axes:
         axis.axvline(AUTHORS_REDIRECTIONS, color="black", linestyle="--", label="the authors' length")
         axis.set(xscale="log", xlabel="Redirections")
@@ -127,12 +140,12 @@ def main() -> None:
     options = parser.parse_args()
 
     root, out = simulated_people(options.condition, options), options.out / f"{options.condition}-length"
-    points = []
-    scorer = Scorer(root, None, options.k, options.splits, seed=0, calibrators=CALIBRATORS)
+    points, last_models, scorer = [], {}, open_scorer(options.condition, options)
     for leg in range(options.legs):
         names = options.recipes if leg < options.rival_legs else options.recipes[:1]
         runs = [(name, seed) for name in names for seed in range(options.seeds)]
         models = {train_leg(root, out, name, seed, leg, options.steps): name for name, seed in runs}
+        last_models |= dict(zip(runs, models, strict=True))
         scores = out / f"scores-{short_fingerprint(leg, runs, options.k, options.splits)}.json"
         if not scores.exists():
             write_whole(scores, json.dumps(score_leg(scorer, models, options.steps * 2**leg)).encode())
@@ -140,6 +153,10 @@ def main() -> None:
         (out / "length.json").write_text(json.dumps(points, indent=1))
         plot(points).savefig(out / "length.png", dpi=110)
     print(*points, sep="\n")
+    for condition in CONDITIONS:
+        results = score(open_scorer(condition, options), {folder: name for (name, _), folder in last_models.items()})
+        (out / f"{condition}.json").write_text(json.dumps(results, indent=1))
+        print("", f"With {condition} light and fit", as_text(results), sep="\n\n")
 
 
 if __name__ == "__main__":
