@@ -148,7 +148,10 @@ def check_command(words):
         case ["python", "-m", "pytest", *arguments] | ["pytest", *arguments]:
             assert all((ROOT / one).exists() for one in arguments if one.startswith("tests"))
         case ["python", script, *arguments] if script.startswith("benchmarks/"):
-            assert options_in(arguments) <= {*strings_in((ROOT / script).read_text(encoding="utf-8"))}
+            source = (ROOT / script).read_text(encoding="utf-8")
+            for sibling in re.findall(r"^from (\w+) import .*\badd_options\b", source, re.MULTILINE):
+                source += (ROOT / script).with_stem(sibling).read_text(encoding="utf-8")
+            assert options_in(arguments) <= {*strings_in(source)}
         case _:
             return False
     return True
