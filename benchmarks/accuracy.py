@@ -3,7 +3,7 @@
 import argparse
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -18,14 +18,20 @@ from gazeshift.geometry import angle_between
 from gazeshift.sources.opening import open_recording
 from gazeshift.tables.targets import read_targets
 
-Method = Callable[
-    [Path, Path], tuple[float, ...]
-]  # From a folder and a table to the error, the valid share and any more.
+# From a folder and a table to the error, the valid share and any more.
+Method = Callable[[Path, Path], tuple[float, ...]]
+
+
+def tracked(model: Path | None, folder: Path, table: Path) -> Mapping[str, np.ndarray]:
+    return gazeshift.track(folder, gazeshift.calibrate(folder, table, model=model).profile)
+
+
+def error_and_valid_share(gaze: Mapping[str, np.ndarray], folder: Path) -> tuple[float, float]:
+    return gazeshift.evaluate(gaze, folder / "test.csv")["mean_deg"], gaze["valid"].mean()
 
 
 def with_model(model: Path | None, folder: Path, table: Path) -> tuple[float, float]:
-    gaze = gazeshift.track(folder, gazeshift.calibrate(folder, table, model=model).profile)
-    return gazeshift.evaluate(gaze, folder / "test.csv")["mean_deg"], gaze["valid"].mean()
+    return error_and_valid_share(tracked(model, folder, table), folder)
 
 
 def with_own_model(models: dict[Path, Path], folder: Path, table: Path) -> tuple[float, float]:

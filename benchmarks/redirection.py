@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from accuracy import Method, blurred_pixels, constant_guess, score_folders
+from accuracy import Method, blurred_pixels, constant_guess, error_and_valid_share, score_folders, tracked
 from harder_copies import FAULTS, as_bytes, slipping_camera
 from labelled import calibration_tables, decode_grey, labelled_folders, print_row
 from public_recordings import write_lossless
@@ -56,14 +56,14 @@ def copies(folders: list[Path], out: Path, change: Change) -> list[Path]:
     return [out / folder.name for folder in folders]
 
 
-def with_model(model: Path | None, folder: Path, table: Path) -> tuple[float, ...]:
+def with_expected_error(model: Path | None, folder: Path, table: Path) -> tuple[float, ...]:
     """Return the error, the valid share, the expected error, and the share of valid rows that are within twice that."""
-    gaze = gazeshift.track(folder, gazeshift.calibrate(folder, table, model=model).profile)
+    gaze = tracked(model, folder, table)
     test = read_targets(folder / "test.csv", gaze["time_s"])
     errors_deg = angle_between(np.c_[gaze["yaw_deg"], gaze["pitch_deg"]][test.frames], test.angles_deg)
     is_valid, expected_deg = gaze["valid"][test.frames] > 0, gaze["expected_error_deg"][test.frames]
     honesty = expected_deg[is_valid].mean(), (errors_deg < 2 * expected_deg)[is_valid].mean()
-    return gazeshift.evaluate(gaze, folder / "test.csv")["mean_deg"], gaze["valid"].mean(), *honesty
+    return *error_and_valid_share(gaze, folder), *honesty
 
 
 def report(name: str, method: Method, tested: dict[str, list[Path]]) -> None:
@@ -99,7 +99,7 @@ def main() -> None:
         tested |= {name: copies(clean, options.out / name, change) for name, change in changes.items()}
         report("Constant guess", constant_guess, {kind: tested[kind]})
         report("Blurred pixels", blurred_pixels, tested)
-        report("Built-in model", partial(with_model, None), tested)
+        report("Built-in model", partial(with_expected_error, None), tested)
         for recipe, seed in product(options.recipes, options.seeds):
             name, model = f"{recipe}, seed {seed}", options.out / "models" / f"{kind}-{recipe}-{seed}"
             try:
@@ -107,7 +107,7 @@ def main() -> None:
             except TrainingError:
                 print_row(kind, name, "refused")
             else:
-                report(name, partial(with_model, model), tested)
+                report(name, partial(with_expected_error, model), tested)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from gazeshift.calibration.measuring import Measurements
 from gazeshift.geometry import aspect_scale
 from gazeshift.tables.targets import Targets
 from gazeshift.tracking.graph import EyeStages
-from gazeshift.tracking.novelty import Novelty
 
 _GOOD_ENOUGH_DEG = 0.5
 _CLEAR_WIN = 0.8
@@ -71,7 +70,6 @@ class EyeCalibration:
             iris_diameter=self.measured.iris_diameter,
             lids=fit_lids(self.measured.states, fit.mapping.predict(embeddings)[0]),
             slip_deg=gaze_per_pose(fit.mapping, embeddings) if meter.model.settings.has_keypoints else np.zeros((6, 2)),
-            novelty=None if fit.mapping.eyeball else Novelty.of(fit.mapping),
         )
 
 

@@ -61,7 +61,6 @@ class EyeStages:
     iris_diameter: float = 0.0
     lids: LidRange = field(default_factory=LidRange)
     slip_deg: np.ndarray = field(default_factory=lambda: np.zeros((6, 2)))  # What undoing a pose adds to gaze.
-    novelty: Novelty | None = None  # For a mapping with no eyeball.
     to_camera: np.ndarray | None = None  # This and the next two are as in `EyeSettings`.
     depth_weights: list[float] | None = None
     error_is_expected: bool = False
@@ -158,8 +157,8 @@ def _eye_values(
         # Where nothing stays put, the usual match is 0 and this doubt has no weight.
         mismatch = ramp(match / (calibration.usual_match or 1), 1, 0)
         doubts.append((np.square(mismatch), _MISMATCH_ERROR_DEG if calibration.usual_match else 0))
-        if calibration.novelty is not None:
-            doubts.append((calibration.novelty.squared_error(embeddings), 1))
+        if mapping.eyeball is None:
+            doubts.append((Novelty.of(mapping).squared_error(embeddings), 1))
         # Redirection's points have no spread to tell the rest of the error.
         share = _CALIBRATION_SHARE if mapping.eyeball and model.settings.finds_pupil else 1
         confidence = _confidence(valid, np.hypot(_LEAST_ERROR_DEG, share * (calibration.error_deg or 0)), doubts)
